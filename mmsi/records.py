@@ -49,6 +49,17 @@ class Cues:
 
 
 @dataclass(frozen=True, slots=True)
+class Event:
+    """Something that happens in a recording. A scored moment has `start == end`."""
+
+    start: float
+    end: float
+    text: str | None = None
+    score: float | None = None
+    ratings: tuple[float, ...] = ()  # Of a gold highlight: one from each of its raters.
+
+
+@dataclass(frozen=True, slots=True)
 class Participant:
     """An enrolled person, with the URIs of their reference files."""
 
@@ -69,6 +80,8 @@ class Clip:
     end: float | None = None  # None: to the end of the recording. Decoding fills it in.
     pronoun: str | None = None
     cues: Cues | None = None  # Set when `--cues` supplies them in place of perception.
+    query: str | None = None  # What a temporal task looks for.
+    transcript: tuple[Utterance, ...] | None = None  # Set when the recording was heard beforehand, whole.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +94,7 @@ class Sample:
     answer: str | None = None
     gold: Cues = Cues()
     extra: Mapping[str, str] = field(default_factory=dict)
+    events: tuple[Event, ...] = ()  # The gold answer of a temporal task.
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +124,7 @@ class Answer:
     raw: str | None = None
     players: tuple[Player, ...] = ()
     frames_dropped: int = 0
+    events: tuple[Event, ...] = ()  # What a temporal task found.
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,14 @@ import posixpath
 import re
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import fsspec
+
+from mmsi.errors import Refusal
 
 T = TypeVar("T")
 
@@ -64,6 +67,18 @@ def retrying(location: str, action: Callable[[], T]) -> T:
                 raise
         time.sleep(wait)
     return action()
+
+
+@contextmanager
+def reaching(location: str) -> Iterator[None]:
+    """Turn a store's errors, whose types depend on its library, into a refusal."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        cause = f"cannot read {location} ({type(error).__name__}: {error})."
+        raise Refusal(redact(f"{cause} Check the location, the endpoint and your access to it.")) from error
 
 
 def is_transient(error: BaseException) -> bool:

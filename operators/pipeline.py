@@ -9,7 +9,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from mmsi.cutting import questions_of
+from mmsi.grouping import groups
 from mmsi.pools import Plan, Pool
 from mmsi.settings import Settings
 from operators.parcel import OPERATORS, Parcel, Stage
@@ -65,7 +65,7 @@ class Pipeline:
         """
         self._configure()
         per_task = 1 if careful else min(_MOST_PARCELS_A_TASK, math.ceil(samples / (64 * self.plan.decode.actors)))
-        blocks = [_block(_squeeze(group)) for group in _groups(parcels, max(1, per_task))]
+        blocks = [_block(_squeeze(group)) for group in groups(parcels, max(1, per_task))]
         if not blocks:
             return
         *perception, reasoning = self.plan.pools
@@ -175,7 +175,7 @@ def _in_task(stage: Stage, parcel: Parcel) -> Parcel:
 
 def _cut(parcel: Parcel, settings: Settings, size: int) -> list[Parcel]:
     questions = [question for stretch in parcel.work for question in questions_of(stretch, settings)]
-    first, *rest = [tuple(group) for group in _groups(questions, size)] or [()]
+    first, *rest = [tuple(group) for group in groups(questions, size)] or [()]
     return [replace(parcel, work=first), *map(Parcel, rest)]
 
 
@@ -203,11 +203,6 @@ def _rows(table: pa.Table) -> list[bytes]:
 
 def _squeeze(parcels: Sequence[Parcel]) -> bytes:
     return zlib.compress(pickle.dumps(parcels, pickle.HIGHEST_PROTOCOL), 1)
-
-
-def _groups(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
 
 
 def _node_name() -> str:

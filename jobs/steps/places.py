@@ -8,7 +8,6 @@ from pathlib import Path
 
 import mmsi
 from mmsi import storage
-from mmsi.corpus.files import reaching
 from mmsi.errors import Refusal
 from mmsi.run import record
 from operators.cluster import Cluster
@@ -59,5 +58,5 @@ def require_shared(cluster: Cluster, places: Mapping[str, str]) -> None:
 
 
 def stored_record(output: str) -> record.Record | None:
-    with reaching(output):
+    with storage.reaching(output):
         return record.read(output)

@@ -12,7 +12,7 @@ from jobs.steps.opening import open_request
 from jobs.steps.options import Request
 from jobs.steps.workload import Workload
 from mmsi import fingerprint, needs, storage
-from mmsi.corpus import Corpus, files
+from mmsi.corpus import Corpus
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.records import Participant
@@ -57,7 +57,7 @@ def plan_sweep(grid: Grid, request: Request, cluster: Cluster) -> SweepPlan:
         tasks, selected = list(ledger.tasks()), list(ledger.scenes())
         scenes = {scene: corpus.participants(scene) for scene in ledger.all_scenes()}
     output = output or _default_output(grid, request, corpus)
-    with files.reaching(output):
+    with storage.reaching(output):
         table.require_free(output)
 
     def plan(cell: Cell) -> Planned:

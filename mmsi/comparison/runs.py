@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mmsi import storage
-from mmsi.corpus.files import reaching
 from mmsi.errors import Refusal
 from mmsi.metrics import table
 from mmsi.run import record
@@ -34,7 +33,7 @@ class ScoredRun:
 
 def read_run(location: str) -> ScoredRun:
     location = storage.absolute(location)
-    with reaching(location):
+    with storage.reaching(location):
         content = record.require(location)
         if content["status"] != "complete":
             raise Refusal(

@@ -10,7 +10,6 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.comparison.comparison import FORMAT_VERSION, seconds_per_sample
-from mmsi.corpus.files import reaching
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.metrics.figures import task_title
@@ -44,7 +43,7 @@ class DatedRun:
 def find_runs(prefix: str) -> list[DatedRun]:
     """The runs in a folder or, failing that, those whose path starts with `prefix`. Oldest first."""
     prefix = storage.absolute(prefix)
-    with reaching(prefix):
+    with storage.reaching(prefix):
         if record.read(prefix):
             raise Refusal(f"{prefix} is one run. Give a second to compare it with, or a prefix of several for a trend.")
         runs = _runs_in(prefix, "") or _runs_in(*posixpath.split(prefix))

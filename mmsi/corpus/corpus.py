@@ -75,5 +75,5 @@ def open_corpus(location: str, *, need_video: bool = True, references: str | Non
 
 
 def _version(manifest: str) -> str:
-    with files.reaching(manifest):
+    with storage.reaching(manifest):
         return storage.version(storage.info(manifest) or {})

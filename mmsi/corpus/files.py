@@ -3,8 +3,6 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from mmsi import storage
 from mmsi.corpus.problems import closest, listing, shown
@@ -15,25 +13,13 @@ _FORMATS = "JSON Lines (.jsonl), CSV (.csv, .tsv) or Parquet (.parquet)"
 _OTHER_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".gz", ".yaml", ".yml")
 
 
-@contextmanager
-def reaching(location: str) -> Iterator[None]:
-    """Turn a store's errors, whose types depend on its library, into a refusal."""
-    try:
-        yield
-    except Refusal:
-        raise
-    except Exception as error:
-        cause = f"cannot read {location} ({type(error).__name__}: {error})."
-        raise Refusal(storage.redact(f"{cause} Check the location, the endpoint and your access to it.")) from error
-
-
 def parent(location: str) -> str:
     return posixpath.dirname(location)
 
 
 def table_at(location: str, stem: str) -> str:
     """The table that `location` is or, if it is a folder, holds."""
-    with reaching(location):
+    with storage.reaching(location):
         described = storage.info(location)
         is_file = described is not None and described["type"] != "directory"
         if described and suffix(location) in (SUFFIXES if is_file else (".parquet",)):
@@ -50,7 +36,7 @@ def table_at(location: str, stem: str) -> str:
 
 
 def table_in(folder: str, stem: str) -> str | None:
-    with reaching(folder):
+    with storage.reaching(folder):
         # Asked for by name first: the folder may hold a million recordings, or be on a server that lists nothing.
         usual = (stem + ending for ending in SUFFIXES if ending != ".txt")
         names = [name for name in usual if storage.exists(storage.join(folder, name))]
@@ -76,7 +62,7 @@ def resolve(folder: str, path: str) -> str:
     spellings = [typed, *(storage.join(folder, unicodedata.normalize(form, path)) for form in ("NFC", "NFD"))]
     if len(set(spellings)) == 1:
         return typed
-    with reaching(typed):
+    with storage.reaching(typed):
         return next(filter(storage.exists, dict.fromkeys(spellings)), typed)
 
 

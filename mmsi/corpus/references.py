@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
 
 from mmsi import storage
 from mmsi.corpus import cells, files
@@ -12,6 +11,7 @@ from mmsi.corpus.limits import MAX_PARTICIPANTS
 from mmsi.corpus.problems import Problems, shown
 from mmsi.corpus.tables import Row, Table
 from mmsi.errors import Refusal
+from mmsi.grouping import groups
 from mmsi.records import Participant
 
 _READERS = {"scene": cells.name, "participant": cells.name, "voice": cells.path, "image": cells.path}
@@ -75,7 +75,7 @@ def _rows_with_files(columns: Columns, problems: Problems) -> Iterator[tuple[int
     folder = files.parent(table.location)
     rows = ((number, columns.read(number, row)[0]) for number, row in table)
     with ThreadPoolExecutor(_CONCURRENT_CHECKS) as pool:
-        while batch := list(islice(rows, _ROWS_CHECKED_TOGETHER)):
+        for batch in groups(rows, _ROWS_CHECKED_TOGETHER):
             paths = {values[column] for _, values in batch for column in _FILE_COLUMNS if column in values}
             each = map if all(storage.is_local(path) for path in (folder, *paths)) else pool.map
             found = dict(zip(paths, each(lambda path: _look_for(folder, path), paths), strict=True))
@@ -95,7 +95,7 @@ def _look_for(folder: str, path: str) -> tuple[str, str | None]:
     """The file's location, and what is wrong with it."""
     try:
         location = files.resolve(folder, path)
-        with files.reaching(location):
+        with storage.reaching(location):
             described = storage.info(location)
     except Refusal as refusal:
         cause = refusal.__cause__

@@ -77,7 +77,7 @@ def refuse_by_line(problems: Problems) -> None:
 
 
 def require_free(folder: str) -> None:
-    with files.reaching(folder):
+    with storage.reaching(folder):
         described = storage.info(folder)
     if described and described["type"] != "directory":
         raise Refusal(f"--output {folder} is a file. Give a folder.")

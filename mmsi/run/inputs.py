@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 from mmsi import storage
 from mmsi.fingerprint import digest
+from mmsi.grouping import groups
 from mmsi.records import Clip, Participant
 from mmsi.run.journal import Inputs
 
@@ -64,7 +64,6 @@ def _content(location: str) -> str:
 
 
 def _each(function: Callable[[str], T], items: Iterable[str]) -> Iterator[tuple[str, T]]:
-    remaining = iter(items)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        while group := list(islice(remaining, 32 * _AT_ONCE)):
+        for group in groups(items, 32 * _AT_ONCE):
             yield from zip(group, pool.map(function, group), strict=True)

@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 from mmsi import storage
-from mmsi.corpus.files import reaching
 from mmsi.errors import Refusal
 
 FORMAT_VERSION = 1
@@ -37,7 +36,7 @@ def read(run: str) -> Record | None:
 
 
 def require(run: str) -> Record:
-    with reaching(run):
+    with storage.reaching(run):
         record = read(run)
     if record is None:
         raise Refusal(f"{storage.redact(run)} is not a run: it has no {RECORD}. Give a folder that `mmsi eval` wrote.")

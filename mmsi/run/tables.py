@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mmsi import storage
+from mmsi.grouping import groups
 from mmsi.records import Result, Sample
 from mmsi.run import record
 
@@ -77,7 +78,7 @@ def _encode(finished: Iterator[tuple[Sample, Result]]) -> tuple[int, dict[str, b
     files = {table: io.BytesIO() for table in SCHEMAS}
     writers = {table: pq.ParquetWriter(files[table], SCHEMAS[table], compression="zstd") for table in SCHEMAS}
     count = 0
-    while group := list(islice(finished, _SAMPLES_A_ROW_GROUP)):
+    for group in groups(finished, _SAMPLES_A_ROW_GROUP):
         count += len(group)
         rows: dict[str, list[Mapping[str, Any]]] = {table: [] for table in SCHEMAS}
         for sample, result in group:

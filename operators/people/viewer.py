@@ -3,13 +3,13 @@
 import math
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from mmsi.attribution.looks import Embeddings, Look
+from mmsi.grouping import groups
 from mmsi.media import Frame
 from mmsi.records import Box
 from operators.decode.references import load_image
@@ -17,7 +17,6 @@ from operators.decode.references import load_image
 if TYPE_CHECKING:
     from operators.people.models import Detector, Embedder
 
-T = TypeVar("T")
 
 _CROPS_PER_FRAME = 8  # A crop is so much smaller than a frame that its batches can be this much larger.
 _KEPT_REFERENCES = 1024
@@ -32,7 +31,7 @@ class Viewer:
     def look_at(self, frames: Iterable[Frame]) -> dict[Frame, Look]:
         """The people in each distinct frame."""
         looks = {}
-        for batch in self._frame_batches(frames):
+        for batch in self._framegroups(frames):
             images = list(batch.values())
             found = self._detector(images)
             crops = (_crop(image, one.box) for image, people in zip(images, found, strict=True) for one in people)
@@ -53,7 +52,7 @@ class Viewer:
             self._references.popitem(last=False)
         return embedded
 
-    def _frame_batches(self, frames: Iterable[Frame]) -> Iterator[dict[Frame, Image.Image]]:
+    def _framegroups(self, frames: Iterable[Frame]) -> Iterator[dict[Frame, Image.Image]]:
         """Frames of one size at a time: padding would make a frame's boxes depend on its neighbours."""
         waiting: defaultdict[tuple[int, int], dict[Frame, Image.Image]] = defaultdict(dict)
         for frame in dict.fromkeys(frames):
@@ -65,7 +64,7 @@ class Viewer:
 
     def _embed(self, crops: Iterable[Image.Image]) -> Embeddings:
         parts = (_crop(crop, (0, 0, 1, share)) for crop in crops for share in self._views)
-        vectors = [self._embedder(batch) for batch in _batches(parts, self._batch_size * _CROPS_PER_FRAME)]
+        vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * _CROPS_PER_FRAME)]
         if not vectors:
             return np.zeros((0, len(self._views), 0), np.float32)
         return np.concatenate(vectors).reshape(-1, len(self._views), vectors[0].shape[-1])
@@ -75,8 +74,3 @@ def _crop(image: Image.Image, box: Box) -> Image.Image:
     """Rounded outwards, so that it is never empty."""
     left, top, right, bottom = (share * side for share, side in zip(box, image.size * 2, strict=True))
     return image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
-
-
-def _batches(items: Iterator[T], size: int) -> Iterator[list[T]]:
-    while batch := list(islice(items, size)):
-        yield batch

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmsi import storage
-from mmsi.corpus.files import parent, reaching
+from mmsi.corpus.files import parent
 from mmsi.errors import Refusal
 
 REFERENCE_FRAMES = "reference_timestamps.json"
@@ -42,7 +42,7 @@ def find_layout(arguments: argparse.Namespace) -> Layout:
     for option, places in usual.items():
         given = getattr(arguments, option)
         places = [storage.absolute(given)] if given else places
-        with reaching(places[0]):
+        with storage.reaching(places[0]):
             found[option] = next(filter(storage.exists, places), "")
         if not found[option]:
             problems.append(f"{places[0]} does not exist. Say where it is with --{option.replace('_', '-')}.")
@@ -65,7 +65,7 @@ def _keypoint_places(source: str) -> list[str]:
 
 def find_videos(folder: str, games: Sequence[str]) -> dict[str, list[str]]:
     """The files below `folder` that bear each game's name. More than one is for the user to settle."""
-    with reaching(folder):
+    with storage.reaching(folder):
         names = [name for name in storage.files_under(folder) if name.lower().endswith(_VIDEO_SUFFIXES)]
     exact: dict[str, list[str]] = {}
     alike: dict[str, list[str]] = {}
