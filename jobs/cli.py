@@ -13,9 +13,15 @@ from mmsi.errors import Refusal, Stopped
 
 COMMANDS = {
     "eval": ("run_eval", "cues, answers and metrics for a corpus; with none, the bundled demo"),
+    "label": ("run_labelling", "transcripts, questions and model-labelled answers for recordings without a manifest"),
     "score": ("score_run", "score a stored run again, or another system's answers, without inference"),
     "compare": ("compare_runs", "the paired difference between two runs, as a gate; or the trend of many"),
     "sweep": ("run_sweep", "ablation and robustness tables"),
+    "traces": ("make_traces", "reasoning traces from a teacher model"),
+    "review": ("review_traces", "accept, edit or discard traces, in a local page"),
+    "train": ("train_lora", "fine-tune a LoRA adapter"),
+    "export": ("export_run", "subtitles, RTTM, CSV, a preview video or a training set"),
+    "serve": ("serve", "answer one clip at a time, over HTTP"),
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),
     "fit-prior": ("fit_prior", "fit the turn-taking prior on a corpus's train split"),

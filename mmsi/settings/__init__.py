@@ -7,11 +7,17 @@ from pydantic import Field
 from mmsi.settings.asr import AsrSettings
 from mmsi.settings.base import Section
 from mmsi.settings.decode import DecodeSettings
+from mmsi.settings.labelling import LabellingSettings
 from mmsi.settings.metrics import MetricsSettings
 from mmsi.settings.people import PeopleSettings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.report import ReportSettings
+from mmsi.settings.serve import ServeSettings
 from mmsi.settings.speaker import SpeakerSettings
+from mmsi.settings.temporal import TemporalSettings
+from mmsi.settings.timechat import TimeChatSettings
+from mmsi.settings.traces import TracesSettings
+from mmsi.settings.training import TrainingSettings
 
 
 class EnrolmentSettings(Section):
@@ -40,3 +46,9 @@ class Settings(Section):
     metrics: MetricsSettings = MetricsSettings()
     report: ReportSettings = ReportSettings()
     cluster: ClusterSettings = ClusterSettings()
+    labelling: LabellingSettings = LabellingSettings()
+    serve: ServeSettings = ServeSettings()
+    traces: TracesSettings = TracesSettings()
+    training: TrainingSettings = TrainingSettings()
+    temporal: TemporalSettings = TemporalSettings()
+    timechat: TimeChatSettings = TimeChatSettings()

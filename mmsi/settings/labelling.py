@@ -1,0 +1,7 @@
+"""Settings of `mmsi label`."""
+
+from mmsi.settings.base import Section
+
+
+class LabellingSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Settings of `mmsi serve`."""
+
+from mmsi.settings.base import Section
+
+
+class ServeSettings(Section):
+    pass
