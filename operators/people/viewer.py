@@ -31,7 +31,7 @@ class Viewer:
     def look_at(self, frames: Iterable[Frame]) -> dict[Frame, Look]:
         """The people in each distinct frame."""
         looks = {}
-        for batch in self._framegroups(frames):
+        for batch in self._frame_batches(frames):
             images = list(batch.values())
             found = self._detector(images)
             crops = (_crop(image, one.box) for image, people in zip(images, found, strict=True) for one in people)
@@ -52,7 +52,7 @@ class Viewer:
             self._references.popitem(last=False)
         return embedded
 
-    def _framegroups(self, frames: Iterable[Frame]) -> Iterator[dict[Frame, Image.Image]]:
+    def _frame_batches(self, frames: Iterable[Frame]) -> Iterator[dict[Frame, Image.Image]]:
         """Frames of one size at a time: padding would make a frame's boxes depend on its neighbours."""
         waiting: defaultdict[tuple[int, int], dict[Frame, Image.Image]] = defaultdict(dict)
         for frame in dict.fromkeys(frames):
