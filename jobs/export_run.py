@@ -1,0 +1,67 @@
+"""Write a run, or a corpus, in a format that other tools read."""
+
+import argparse
+import datetime
+import importlib
+import os
+from collections.abc import Sequence
+
+from jobs.cli import run
+from jobs.exports import ALIASES, FORMATS
+from mmsi import storage
+
+_TABLE_SUFFIXES = (".jsonl", ".csv", ".parquet")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    name = _format_in(argv)
+    exporter = importlib.import_module(FORMATS[name][0]) if name in FORMATS else None
+    if exporter:
+        exporter.add_options(parser)
+    arguments = parser.parse_args(argv)
+    assert exporter is not None  # The parser has refused any other name.
+
+    arguments.source = storage.absolute(arguments.source)
+    if arguments.output:
+        arguments.output = storage.absolute(arguments.output.replace("{date}", datetime.date.today().isoformat()))
+    else:
+        is_table = arguments.source.endswith(_TABLE_SUFFIXES)
+        arguments.output = storage.join(
+            os.path.dirname(arguments.source) if is_table else arguments.source, "exports", name
+        )
+    for location in exporter.export(arguments):
+        print(storage.redact(location))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<14} {purpose}" for name, (_, purpose) in FORMATS.items())
+    parser = argparse.ArgumentParser(
+        prog="mmsi export",
+        description=__doc__,
+        epilog=f"formats:\n{listing}\n\n`--format NAME --help` adds that format's options. The files written are "
+        "printed.\nExit codes: 0 done, 1 an unexpected error or some files could not be made, 2 refused.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("source", metavar="RUN", help="a run's folder or URI; for a training set, a corpus or a labelling run")
+    add("--format", metavar="NAME", required=True, type=_canonical, choices=FORMATS, help="one of those below")
+    add("--output", metavar="URI", help="where the files go (default RUN/exports/NAME); {date} becomes today's date")
+    return parser
+
+
+def _format_in(argv: Sequence[str] | None) -> str:
+    """Read first, since each format brings options of its own."""
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    early.add_argument("--format", nargs="?", type=_canonical)
+    return early.parse_known_args(argv)[0].format or ""
+
+
+def _canonical(name: str) -> str:
+    return ALIASES.get(name.lower(), name.lower())
+
+
+if __name__ == "__main__":
+    run(main)
