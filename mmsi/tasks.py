@@ -2,15 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A kind of question. Its wording is the prompt template of the same name."""
+    """A kind of question, and all that the pipeline needs to know of it. Its wording goes by its name."""
 
     name: str
-    cues: frozenset[str] = frozenset({"verbal", "nonverbal"})
+    answer: Literal["participant", "span", "events", "moments"] = "participant"
+    cues: frozenset[str] = frozenset({"verbal", "nonverbal"})  # Those that it may be given.
+    hears: bool = True  # Whether it may be given the clip's sound.
+    needs_query: bool = False
     rules: Mapping[str, float] = field(default_factory=dict)  # The default prior: log-odds by turn-taking feature.
+
+    @property
+    def has_participants(self) -> bool:
+        """Whether it asks who, and so needs a scene's people. The other tasks ask when."""
+        return self.answer == "participant"
 
 
 STI = Task(
@@ -37,4 +46,19 @@ PCR = Task(
     },
 )
 
-TASKS = {task.name: task for task in (STI, PCR)}
+_SPEECH = frozenset({"speech"})  # Timed words, without their speakers.
+
+TASKS = {
+    task.name: task
+    for task in (
+        STI,
+        PCR,
+        Task("grounding", "span", _SPEECH, needs_query=True),
+        Task("dense_captioning", "events", _SPEECH),
+        Task("step_localization", "events", _SPEECH),
+        Task("summarization", "moments", _SPEECH),
+        Task("highlights", "moments", _SPEECH, needs_query=True),
+        # It asks for speech from the picture, so sound or a transcript would give the answer away.
+        Task("speech_transcription", "events", frozenset(), hears=False),
+    )
+}

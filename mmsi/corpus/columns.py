@@ -9,21 +9,19 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.problems import Problems, closest, listing
 from mmsi.corpus.tables import Row, Table
 
+Readers = Mapping[str, Callable[[object], Any]]
+
 _DECORATION = re.compile(r"(_?(time|s|sec|secs|seconds|ms|path|file)|_\(.*\))$")
 
 
 class Columns:
-    def __init__(
-        self,
-        location: str,
-        readers: Mapping[str, Callable[[object], Any]],
-        required: Collection[str],
-        problems: Problems,
-    ) -> None:
+    def __init__(self, location: str, readers: Readers, required: Collection[str], problems: Problems) -> None:
         self.table = Table(location, readers, problems)
         self._readers = readers
         self._required = list(required)
         self._problems = problems
+        self._asked: set[str] = set()  # The columns that mean something in some row...
+        self._demanded: set[str] = set()  # ...and those that some row must fill.
 
     @property
     def lacking(self) -> bool:
@@ -32,19 +30,27 @@ class Columns:
     def require(self, column: str) -> None:
         self._required.append(column)
 
-    def read(self, number: int, row: Row) -> tuple[Row, bool]:
-        """The known columns that hold a good value, and whether the row is sound."""
+    def read(
+        self, number: int, row: Row, readers: Readers | None = None, required: Collection[str] = ()
+    ) -> tuple[Row, bool]:
+        """The known columns that hold a good value, and whether the row is sound.
+
+        Where a table has several kinds of row, `readers` and `required` are those of this row's kind.
+        """
+        readers = readers or self._readers
+        self._asked.update(readers)
+        self._demanded.update(required)
         values = {}
         bad = []
         for column, cell in row.items():
-            if read := self._readers.get(column):
+            if read := readers.get(column):
                 try:
                     if (value := read(cell)) is not None:
                         values[column] = value
                 except BadCell as error:
                     self.table.report(number, column, f"{column} {error}")
                     bad.append(column)
-        for column in self._required:
+        for column in (*self._required, *required):
             if column not in values and column not in bad:
                 self.table.report(number, f"no {column}", f"{column} is missing. Fill it in.")
                 bad.append(column)
@@ -58,11 +64,13 @@ class Columns:
         for column in self._readers:
             if column in table.columns or not table.columns:
                 continue
-            if column in self._required:
+            if column in self._required or column in self._demanded:
                 self._problems.withdraw(table.location, f"no {column}")
                 near = closest(column, others) or next((other for other in others if other in column), None)
                 remedy = f"Add it, or rename {near!r}." if near else "Add it."
                 table.report(None, "column", f"no column {column!r} among {listing(table.columns)}. {remedy}")
+            elif self._asked and column not in self._asked:
+                continue
             elif misspelt := next((other for other in others if _stands_for(other, column)), None):
                 # Passed over, `start_time` would silently make each clip start at zero.
                 table.report(None, "column", f"column {misspelt!r} would not be read. Rename it {column!r}.")

@@ -1,14 +1,16 @@
-"""The nested gold columns: who said what, and who is where."""
+"""The nested gold columns: who said what, who is where, and what happens when."""
 
 import ast
 import json
+import math
 from collections.abc import Callable, Iterator
+from statistics import fmean
 from typing import Any, TypeVar
 
 from mmsi.corpus import cells
 from mmsi.corpus.cells import BadCell
 from mmsi.corpus.problems import listing, shown
-from mmsi.records import Box, Person, Utterance, Word
+from mmsi.records import Box, Event, Person, Utterance, Word
 
 T = TypeVar("T")
 Entry = dict[str, Any]
@@ -23,6 +25,18 @@ def utterances(value: object) -> tuple[Utterance, ...]:
 
 def people(value: object) -> tuple[Person, ...]:
     return tuple(_each(value, _person))
+
+
+def spans(value: object) -> tuple[Event, ...]:
+    return tuple(_each(value, lambda entry: Event(*_span(entry), _field(entry, "text", cells.text))))
+
+
+def captioned_spans(value: object) -> tuple[Event, ...]:
+    return tuple(_each(value, _captioned_span))
+
+
+def moments(value: object) -> tuple[Event, ...]:
+    return tuple(_each(value, _moment))
 
 
 def _each(value: object, read: Callable[[Entry], T]) -> Iterator[T]:
@@ -93,6 +107,33 @@ def _utterance(entry: Entry) -> Utterance:
 
 def _timed_word(entry: Entry) -> tuple[float, float, str]:
     return *_span(entry), _field(entry, "text", cells.text, required=True) or ""
+
+
+def _captioned_span(entry: Entry) -> Event:
+    return Event(*_span(entry), _field(entry, "text", cells.text, required=True) or "")
+
+
+def _moment(entry: Entry) -> Event:
+    """A point in time needs no end, and ratings need no score beside them."""
+    ratings = _field(entry, "ratings", _numbers)
+    score = fmean(ratings) if ratings and entry.get("score") is None else _field(entry, "score", _number, required=True)
+    span = _span({**entry, "end": entry.get("start")} if entry.get("end") is None else entry)
+    return Event(*span, _field(entry, "text", cells.text), score, ratings)
+
+
+def _numbers(value: object) -> tuple[float, ...]:
+    if value is not None and not isinstance(value, list | tuple):
+        raise BadCell(f"{shown(value)} is not a list. Write one number from each rater, as in [4, 3, 4].")
+    return tuple(map(_number, value or ()))
+
+
+def _number(value: Any) -> float:
+    try:
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise BadCell(f"{shown(value)} is not a number. Write it as 3 or 2.5.")
 
 
 def _person(entry: Entry) -> Person:

@@ -1,18 +1,18 @@
 """The samples table, row by row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import Any
 
+from mmsi import storage
 from mmsi.corpus import cells, files, gold
 from mmsi.corpus.cells import BadCell
-from mmsi.corpus.columns import Columns
+from mmsi.corpus.columns import Columns, Readers
 from mmsi.corpus.limits import MAX_CLIP_SECONDS
 from mmsi.corpus.problems import Problems, did_you_mean, listing, shown
 from mmsi.corpus.references import References
 from mmsi.corpus.tables import Row
 from mmsi.records import Clip, Cues, Sample
-from mmsi.tasks import TASKS
+from mmsi.tasks import TASKS, Task
 
 
 def _task(value: object) -> str | None:
@@ -28,7 +28,11 @@ def _optional_name(value: object) -> str | None:
     return None if cells.is_blank(value) else cells.name(value)
 
 
-READERS: dict[str, Callable[[object], Any]] = {
+def _optional_text(value: object) -> str | None:
+    return None if cells.is_blank(value) else cells.text(value)
+
+
+_COMMON: Readers = {
     "sample_id": cells.name,
     "scene": cells.name,
     "task": _task,
@@ -41,13 +45,21 @@ READERS: dict[str, Callable[[object], Any]] = {
     "utterances": gold.utterances,
     "people": gold.people,
 }
+READERS: Readers = {**_COMMON, "query": _optional_text, "events": gold.spans}
+# To a task with participants, `query` and `events` are columns like any other, and are kept as text.
+_BY_ANSWER: dict[str, Readers] = {
+    "participant": _COMMON,
+    "span": READERS,
+    "events": {**READERS, "events": gold.captioned_spans},
+    "moments": {**READERS, "events": gold.moments},
+}
 
 
 class SampleRows:
     """Reads the table, and reports what can be seen to be wrong from one row alone."""
 
     def __init__(self, location: str, references: References, need_video: bool, problems: Problems) -> None:
-        required = ("sample_id", "scene", "task", "video") if need_video else ("sample_id", "scene", "task")
+        required = ("sample_id", "task", "video") if need_video else ("sample_id", "task")
         self.columns = Columns(location, READERS, required, problems)
         self.table = self.columns.table
         self._references = references
@@ -56,8 +68,11 @@ class SampleRows:
     def __iter__(self) -> Iterator[tuple[int, Row, Row, bool]]:
         """Each row's number, its cells, the good values of its known columns, and whether it is sound."""
         for number, row in self.table:
-            values, sound = self.columns.read(number, row)
-            faults = (self._span_fault(row, values), self._answer_fault(values), _extra_fault(row, values))
+            task = _task_in(row)
+            readers = _BY_ANSWER[task.answer if task else "participant"]
+            values, sound = self.columns.read(number, row, readers, _required_by(task))
+            answer_fault = _stray_answer if task and not task.has_participants else self._answer_fault
+            faults = (self._span_fault(row, values), answer_fault(values), _extra_fault(row, values, readers))
             if any(faults):
                 sound = False
                 for kind, fault in zip(("span", "answer", "extra"), faults, strict=True):
@@ -68,11 +83,12 @@ class SampleRows:
     def sample(self, number: int, values: Row) -> Sample:
         get = values.get
         video = self._resolve(values["video"]) if "video" in values else None
-        clip = Clip(
-            values["sample_id"], values["scene"], values["task"], video, get("start", 0.0), get("end"), get("pronoun")
-        )
+        # Samples of one recording are not independent, and the scene is what intervals are resampled by.
+        scene = get("scene") or storage.redact(get("video", "")) or values["sample_id"]
+        span = get("start", 0.0), get("end")
+        clip = Clip(values["sample_id"], scene, values["task"], video, *span, get("pronoun"), query=get("query"))
         labels = Cues(get("utterances", ()), get("people", ()))
-        return Sample(clip, number, get("split"), get("answer"), labels, values["extra"])
+        return Sample(clip, number, get("split"), get("answer"), labels, values["extra"], get("events", ()))
 
     def _span_fault(self, row: Row, values: Row) -> str | None:
         if "end" not in values or ("start" not in values and not cells.is_blank(row.get("start"))):
@@ -104,11 +120,33 @@ class SampleRows:
         )
 
 
-def _extra_fault(row: Row, values: Row) -> str | None:
+def _task_in(row: Row) -> Task | None:
+    try:
+        return TASKS.get(_task(row.get("task")) or "")
+    except BadCell:
+        return None  # Reading the column reports it.
+
+
+def _required_by(task: Task | None) -> tuple[str, ...]:
+    return ("scene",) * task.has_participants + ("query",) * task.needs_query if task else ()
+
+
+def _stray_answer(values: Row) -> str | None:
+    """Passed over, it would leave a sample unscored that its author takes to be labelled."""
+    answer = values.pop("answer", None)
+    if cells.is_blank(answer) or values.get("events"):
+        return None
+    return (
+        f"answer {shown(answer)} would not be read, since {values['task']} is not answered by a name. "
+        'Give its gold answer in `events`, as [{"start": 3.5, "end": 8}], or leave it empty.'
+    )
+
+
+def _extra_fault(row: Row, values: Row, readers: Readers) -> str | None:
     """Puts the other columns, as text, in `values["extra"]`."""
     extra = values["extra"] = {}
     for column, cell in row.items():
-        if column not in READERS:
+        if column not in readers:
             try:
                 if (text := cells.text(cell)) is not None:
                     extra[column] = text

@@ -1,5 +1,6 @@
 """The one pass over the samples that finds every problem, including those that span rows and tables."""
 
+import math
 import posixpath
 from contextlib import closing
 
@@ -12,6 +13,7 @@ from mmsi.corpus.samples import SampleRows
 from mmsi.corpus.scenes import SceneJudge
 from mmsi.corpus.tables import Row, Table
 from mmsi.records import Participant
+from mmsi.tasks import TASKS
 
 _SCENES_NAMED = 5
 
@@ -21,14 +23,19 @@ def check_samples(rows: SampleRows, references: References) -> tuple[int, list[s
     table = rows.table
     marks = DecimalMarks()
     used: set[str] = set()
-    miscased = None
-    count = 0
+    miscased = astray = None
+    count = without_participants = 0
     with closing(Ledger()) as ledger:
         for number, row, values, _ in rows:
             count += 1
             marks.see(number, "start", row.get("start"))
             marks.see(number, "end", row.get("end"))
             scene = values.get("scene")
+            if "task" in values and not TASKS[values["task"]].has_participants:
+                without_participants += 1
+                astray = astray or _event_astray(number, values)
+                ledger.add(number, values.get("sample_id"), None, None, None)
+                continue
             if scene in references.scenes:
                 used.add(scene)
                 if not miscased and ("utterances" in values or "people" in values):
@@ -38,13 +45,26 @@ def check_samples(rows: SampleRows, references: References) -> tuple[int, list[s
         for number, sample_id, first in ledger.duplicates():
             duplicate = f"duplicate sample_id {shown(sample_id)}, first used in row {first}"
             table.report(number, "duplicate", f"{duplicate}. Give each sample its own.")
-        notices = rows.columns.finish() + _check_scenes(table, ledger, references, used)
+        notices = rows.columns.finish()
+        if count > without_participants:
+            notices += _check_scenes(table, ledger, references, used)
     marks.report(table)
     if not count and table.intact:
         table.report(None, "empty", "there are no samples. Add a row with sample_id, scene, task and video.")
-    if miscased:
-        notices.append(f"{storage.redact(table.location)}, {miscased}")
+    notices += [f"{storage.redact(table.location)}, {doubt}" for doubt in (miscased, astray) if doubt]
     return count, notices
+
+
+def _event_astray(number: int, values: Row) -> str | None:
+    """Public benchmarks have such events, so they cannot be refused."""
+    start, end = values.get("start", 0.0), values.get("end", math.inf)
+    for event in values.get("events", ()):
+        if event.end < start or event.start > end:
+            return (
+                f"row {number}: the event at {event.start:g} s lies outside its clip. "
+                "Events are in seconds in the recording, not from the clip's start."
+            )
+    return None
 
 
 def _miscased_name(number: int, values: Row, participants: tuple[Participant, ...]) -> str | None:

@@ -7,7 +7,8 @@ from itertools import zip_longest
 
 from mmsi import storage
 from mmsi.corpus.tables import Row
-from mmsi.records import Participant, Sample, Utterance
+from mmsi.records import Event, Participant, Sample, Utterance
+from mmsi.tasks import TASKS
 
 
 def write_samples(folder: str, samples: Iterable[Sample]) -> str:
@@ -25,7 +26,7 @@ def write_references(folder: str, scenes: Mapping[str, Sequence[Participant]]) -
 
 def sample_row(folder: str, sample: Sample) -> Row:
     clip = sample.clip
-    row = {
+    row: Row = {
         "sample_id": clip.sample_id,
         "scene": clip.scene,
         "task": clip.task,
@@ -38,7 +39,14 @@ def sample_row(folder: str, sample: Sample) -> Row:
         "utterances": [_utterance(turn) for turn in sample.gold.utterances] or None,
         "people": [{"participant": person.participant, "box": person.box} for person in sample.gold.people] or None,
     }
+    if not TASKS[clip.task].has_participants:
+        row |= {"query": clip.query, "events": [_event(event) for event in sample.events] or None}
     return row | {column: value for column, value in sample.extra.items() if column not in row}
+
+
+def _event(event: Event) -> Row:
+    fields = {"start": event.start, "end": event.end, "text": event.text, "score": event.score}
+    return {name: value for name, value in (fields | {"ratings": event.ratings or None}).items() if value is not None}
 
 
 def _utterance(turn: Utterance) -> Row:

@@ -44,7 +44,7 @@ def cues_needed(task_name: str, settings: Settings) -> frozenset[str]:
     given = shown(settings.reasoning)
     # Without reference images, only a place in the picture ties a player's number to a participant.
     needs_places = not given.images and _sees_clip(settings.reasoning)
-    wanted = {"verbal": given.verbal, "nonverbal": given.nonverbal or needs_places}
+    wanted = {"verbal": given.verbal, "nonverbal": given.nonverbal or needs_places, "speech": False}
     return frozenset(cue for cue in TASKS[task_name].cues if wanted[cue])
 
 

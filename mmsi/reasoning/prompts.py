@@ -40,7 +40,7 @@ def prompt_digest(settings: Settings) -> str:
     texts = {}
     if settings.reasoning.backend != "turn-taking":
         writer = PromptWriter(settings.reasoning)
-        for task in TASKS:
+        for task in (name for name, task in TASKS.items() if task.has_participants):
             writer(_rehearsal(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
         texts = writer.texts
     return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:16]

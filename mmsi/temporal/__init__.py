@@ -1,0 +1,1 @@
+"""The tasks that ask when things happen."""
