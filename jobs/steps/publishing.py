@@ -7,10 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from markupsafe import Markup
+
 from jobs.steps.options import Request
 from jobs.steps.workload import Workload
 from jobs.steps.writer import RunWriter
 from mmsi import storage
+from mmsi.metrics.provenance import MODEL_LABELLED
 from mmsi.metrics.renaming import Renaming, best_renamings, new_name, renamed
 from mmsi.metrics.scores import CueSource, Scored
 from mmsi.records import Participant, Result
@@ -39,7 +42,10 @@ class Outcome:
         return self.record["status"] == "stopped" or self.record["counts"]["failed"] > self.allowed_failures
 
 
-def publish(writer: RunWriter, workload: Workload, request: Request, *, stopped_early: bool) -> Outcome:
+def publish(
+    writer: RunWriter, workload: Workload, request: Request, *, stopped_early: bool, lead: Markup | None = None
+) -> Outcome:
+    """`lead` is HTML that opens the report."""
     # Importing pyarrow and the rest would slow every refusal.
     from jobs.steps.reporting import report
     from mmsi.metrics import table as scores_table
@@ -58,7 +64,8 @@ def publish(writer: RunWriter, workload: Workload, request: Request, *, stopped_
     selection, tally = Selection(settings.report.samples), _Tally()
     files += scores_table.publish(run, _scores(workload, renamings, scorer, selection, tally), writer.lease.check)
     metrics = scorer.metrics()
-    warnings = [line for line in writer.record["warnings"] if not line.startswith((_RENAMED, _NO_SENTENCE_MODEL))]
+    anew = _RENAMED, _NO_SENTENCE_MODEL, MODEL_LABELLED
+    warnings = [line for line in writer.record["warnings"] if not line.startswith(anew)] + scorer.warnings()
     if renamings:
         metrics["renaming"] = {"note": _RENAMED, "scenes": renamings}
         warnings.append(_RENAMED)
@@ -70,7 +77,7 @@ def publish(writer: RunWriter, workload: Workload, request: Request, *, stopped_
     writer.record |= tally.figures(workload) | {"warnings": warnings, "samples_digest": _digest(workload)}
     writer.save("running")  # Brings the run's time up to date for the report.
     shown = [Card(each, _participants(workload, renamings, each.sample.clip.scene)) for each in selection.chosen()]
-    page = report(writer.record, metrics, shown, settings)
+    page = report(writer.record, metrics, shown, settings, lead=lead)
     writer.lease.check()
     storage.write(storage.join(run, record.REPORT), page)
     writer.record["files"] = [*files, record.METRICS, record.REPORT]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from markupsafe import Markup
+
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Failure
@@ -23,9 +25,11 @@ _BATCH_SHARE_OF_DEADLINE = 1 / 3  # So that one file which hangs leaves time for
 _OUT_OF_TIME = Preview(missing="Left out: the time allowed by report.deadline ran out.")
 
 
-def report(record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], settings: Settings) -> bytes:
+def report(
+    record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], settings: Settings, *, lead: Markup | None = None
+) -> bytes:
     previews = read_previews(wanted_previews(shown), settings) if settings.report.faces else {}
-    return render(record, metrics, shown, previews)
+    return render(record, metrics, shown, previews, lead=lead)
 
 
 def read_previews(wanted: Sequence[Wanted], settings: Settings, operator: str = _OPERATOR) -> Previews:

@@ -7,6 +7,7 @@ from mmsi.metrics.accuracy import Accuracy
 from mmsi.metrics.attribution import Attribution
 from mmsi.metrics.calibration import Calibration
 from mmsi.metrics.failures import Failures
+from mmsi.metrics.provenance import Provenance
 from mmsi.metrics.scores import CAUSES, CueSource, Scored, judge
 from mmsi.records import Result, Sample
 
@@ -18,6 +19,7 @@ class Scorer:
         self._attribution = Attribution(source, sentence_model)
         self._calibration = Calibration()
         self._failures = Failures()
+        self._provenance = Provenance()
         self._causes: dict[str, Counter[str | None]] = defaultdict(Counter)
 
     @property
@@ -32,8 +34,12 @@ class Scorer:
         self._attribution.add(sample.gold, result.cues)
         self._calibration.add(scored)
         self._failures.add(result)
+        self._provenance.add(sample)
         self._causes[result.task][scored.cause] += 1
         return scored
+
+    def warnings(self) -> list[str]:
+        return self._provenance.warnings()
 
     def metrics(self) -> dict[str, Any]:
         tasks = sorted(self._causes)

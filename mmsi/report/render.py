@@ -35,8 +35,13 @@ def wanted_previews(shown: Sequence[Card]) -> list[Wanted]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def render(record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], previews: Previews) -> bytes:
-    """`shown` has the most telling sample first. Those that do not fit are left out."""
+def render(
+    record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], previews: Previews, *, lead: Markup | None = None
+) -> bytes:
+    """`shown` has the most telling sample first. Those that do not fit are left out.
+
+    `lead` opens the page. Where no sample has a gold answer, it takes the place of the figures on accuracy.
+    """
     environment = _environment()
     parts: Any = environment.get_template("sample.html.jinja").module
     faces = record["settings"]["report"]["faces"]
@@ -60,6 +65,7 @@ def render(record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], pr
     page = environment.get_template("report.html.jinja").render(
         record=record,
         metrics=metrics,
+        lead=lead,
         name=PurePosixPath(storage.redact(record["corpus"])).parent.name,
         settings=flatten(record["settings"]),
         calibration_plot=Markup(_calibration_plot(metrics["calibration"])),

@@ -1,0 +1,33 @@
+"""Telling the reader when the labels that a run is scored against came from a model."""
+
+from collections import Counter
+
+from mmsi import storage
+from mmsi.records import Cues, Sample
+
+MODEL_LABELLED = "Scored against model-labelled samples"
+_MOST_MODELS = 5
+_LONGEST_NAME = 200
+
+
+class Provenance:
+    def __init__(self) -> None:
+        self._labelled = 0
+        self._models: Counter[str] = Counter()
+
+    def add(self, sample: Sample) -> None:
+        if sample.answer is None and not sample.events and sample.gold == Cues():
+            return
+        self._labelled += 1
+        if sample.extra.get("label_source", "").strip().casefold() == "model-labelled":
+            self._models[sample.extra.get("label_model") or "an unnamed model"] += 1
+
+    def warnings(self) -> list[str]:
+        if not self._models:
+            return []
+        names = [storage.redact(name)[:_LONGEST_NAME] for name, _ in self._models.most_common(_MOST_MODELS)]
+        models = ", ".join(names) + " and others" * (len(self._models) > _MOST_MODELS)
+        return [
+            f"{MODEL_LABELLED} ({self._models.total():,} of {self._labelled:,}, by {models}). "
+            "Their figures measure agreement with that model, not correctness."
+        ]
