@@ -1,0 +1,63 @@
+"""A labelled sample, and the prompt and reply that it gives in one epoch."""
+
+import random
+from dataclasses import dataclass
+
+from mmsi.reasoning.conversation import Portrait, Prompt
+from mmsi.reasoning.inputs import shown
+from mmsi.reasoning.players import number_players
+from mmsi.reasoning.prompts import PromptWriter
+from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
+from mmsi.records import Clip, Event, Participant, Player
+from mmsi.settings import Settings
+from mmsi.stretch import Question
+from mmsi.tasks import TASKS
+from mmsi.temporal.answers import written
+from mmsi.training import seats
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """A sample with its cues and its label, before any media is read."""
+
+    clip: Clip
+    participants: tuple[Participant, ...] = ()
+    answer: str | None = None
+    events: tuple[Event, ...] = ()
+    trace: str | None = None  # The whole reply, at the student's depth.
+    trace_players: tuple[Player, ...] = ()  # The numbering that `trace` uses.
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    prompt: Prompt
+    reply: str
+    seed: int | None  # For whatever a model draws at random in training, such as a crop. None in validation.
+
+
+class ExampleWriter:
+    def __init__(self, settings: Settings, media: frozenset[str]) -> None:
+        """`media` is what the model takes."""
+        self._write_prompt, self._media = PromptWriter(settings.reasoning), media
+        self._shuffles = settings.training.shuffle_players
+        self._shows_boxes = shown(settings.reasoning).nonverbal
+
+    def __call__(self, lesson: Lesson, question: Question, seed: int | None) -> Example:
+        """Without a seed, the prompt is the very one that inference writes."""
+        if not TASKS[question.clip.task].has_participants:
+            reply = written(question.clip.task, lesson.events, question.clip.start)
+            return Example(self._write_prompt(question, (), self._media), reply, seed)
+        players = number_players(question.participants, question.cues.people)
+        prompt = self._write_prompt(question, players, self._media)
+        if seed is not None and self._shuffles and not self._only_places_tell(question, prompt):
+            players = seats.shuffled(players, random.Random(seed))
+            prompt = self._write_prompt(*seats.reseated(question, players), self._media)
+        if lesson.trace is not None:
+            return Example(prompt, seats.renumbered(lesson.trace, lesson.trace_players, players), seed)
+        label = next(player.player for player in players if player.participant == lesson.answer)
+        return Example(prompt, f"{ANSWER_OPEN}{label}{ANSWER_CLOSE}", seed)
+
+    def _only_places_tell(self, question: Question, prompt: Prompt) -> bool:
+        """With neither a portrait nor a box, counting from the left is all that ties a number to somebody in view."""
+        has_boxes = self._shows_boxes and any(person.participant for person in question.cues.people)
+        return bool(prompt.frame_count) and not has_boxes and not any(isinstance(p, Portrait) for p in prompt.parts)
