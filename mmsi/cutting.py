@@ -1,10 +1,13 @@
 """Cutting a perceived stretch into one question a sample, leaving behind the media that nothing else will use."""
 
+from dataclasses import replace
+
 from mmsi.attribution.turns import utterances_of
 from mmsi.reasoning import inputs
 from mmsi.records import Clip, Cues
 from mmsi.settings import Settings
 from mmsi.stretch import Question, Stretch, end_of
+from mmsi.tasks import TASKS
 
 
 def questions_of(stretch: Stretch, settings: Settings) -> list[Question]:
@@ -13,8 +16,13 @@ def questions_of(stretch: Stretch, settings: Settings) -> list[Question]:
 
 def _question(stretch: Stretch, clip: Clip, settings: Settings) -> Question:
     cues = clip.cues or Cues(utterances_of(stretch.passages, clip), stretch.people.get(clip.sample_id, ()))
+    if not TASKS[clip.task].has_participants:
+        # Its stretch may have been heard for another task's sake, and given cues hold whatever was labelled.
+        cues = Cues(cues.utterances if inputs.cues_needed(clip.task, settings) else ())
+        clip = replace(clip, cues=None, transcript=None)
     shown = [stretch.frames[request] for request in inputs.clip_frames(clip, settings)] if stretch.frames else []
     # A still picture answers several requests with one frame.
     frames = tuple(sorted({frame.time: frame for frame in shown}.values(), key=lambda frame: frame.time))
-    sound = stretch.sound.cut(clip.start, end_of(clip)) if stretch.sound and inputs.hears_clip(settings) else None
+    hears = inputs.gets_sound(clip.task, settings)
+    sound = stretch.sound.cut(clip.start, end_of(clip)) if stretch.sound and hears else None
     return Question(clip, stretch.participants, cues, frames, sound if sound and len(sound.samples) else None)

@@ -6,37 +6,51 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmsi import storage
-from mmsi.reasoning.prompts import prompt_digest
+from mmsi.reasoning.prompts import prompt_digest, temporal_prompt_digest
 from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
+from mmsi.tasks import temporal_tasks
 
 Fingerprints = dict[str, dict[str, Any]]
 """By stage, then by what it depends on."""
 
-CODE_VERSIONS = {"decode": 1, "asr": 1, "speaker": 1, "people": 1, "reasoning": 1}
+CODE_VERSIONS = {"decode": 1, "asr": 1, "speaker": 1, "people": 1, "reasoning": 1, "temporal": 1}
 """Raise a stage's number with any change of code that changes its results."""
 
 
 def checkpoints_of(stages: Sequence[str], settings: Settings) -> dict[str, str]:
     """Every model, adapter and file that the stages load, by setting name."""
-    return {key: name for stage in stages for key, name in getattr(settings, stage).checkpoints().items()}
+    found = {key: name for stage in stages for key, name in getattr(settings, stage).checkpoints().items()}
+    return found | dict(settings.temporal.checkpoints(settings.reasoning) if "reasoning" in stages else {})
 
 
-def fingerprints(stages: Sequence[str], settings: Settings, revisions: Mapping[str, str]) -> Fingerprints:
+def fingerprints(
+    stages: Sequence[str], settings: Settings, revisions: Mapping[str, str], tasks: Sequence[str] = ()
+) -> Fingerprints:
     """`revisions` is by setting name. It stands in for the model's name, which proves nothing."""
     found: Fingerprints = {}
     for stage in ("decode", *stages):
-        section = getattr(settings, stage)
-        values = flatten({stage: section.model_dump(mode="json", exclude=set(section.OPERATIONAL))})
-        values = {key: storage.redact(value) if isinstance(value, str) else value for key, value in values.items()}
-        values |= {key: f"revision {value}" for key, value in revisions.items() if key.startswith(f"{stage}.")}
-        values[f"{stage} code version"] = CODE_VERSIONS[stage]
+        values = _section(stage, settings, revisions) | {f"{stage} code version": CODE_VERSIONS[stage]}
         if stage == "reasoning":
             values["prompts"] = prompt_digest(settings)
         elif stage != "decode":
             values |= {"attribution": settings.attribution, "enrolment.people": settings.enrolment.people}
         found[stage] = values
+    # As if a stage of its own, so that a run without these tasks neither stores it nor is held to it.
+    if temporal_tasks(tasks):
+        found["temporal"] = _section("temporal", settings, revisions) | _section("timechat", settings, revisions)
+        found["temporal"] |= {
+            "temporal code version": CODE_VERSIONS["temporal"],
+            "prompts": temporal_prompt_digest(settings),
+        }
     return found
+
+
+def _section(name: str, settings: Settings, revisions: Mapping[str, str]) -> dict[str, Any]:
+    section = getattr(settings, name)
+    values = flatten({name: section.model_dump(mode="json", exclude=set(getattr(section, "OPERATIONAL", ())))})
+    values = {key: storage.redact(value) if isinstance(value, str) else value for key, value in values.items()}
+    return values | {key: f"revision {value}" for key, value in revisions.items() if key.startswith(f"{name}.")}
 
 
 def differences(stored: Fingerprints, current: Fingerprints) -> list[str]:

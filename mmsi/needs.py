@@ -9,9 +9,10 @@ from mmsi.reasoning import inputs
 from mmsi.records import Clip
 from mmsi.settings import Settings
 from mmsi.stretch import end_of
+from mmsi.tasks import STI
 
 PERCEPTION = ("asr", "speaker", "people")
-_STAGES_OF_CUE = {"verbal": ("asr", "speaker"), "nonverbal": ("people",)}
+_STAGES_OF_CUE = {"verbal": ("asr", "speaker"), "nonverbal": ("people",), "speech": ("asr",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +26,11 @@ def perception_stages(tasks: Iterable[str], settings: Settings) -> tuple[str, ..
     return tuple(stage for stage in PERCEPTION if stage in wanted)
 
 
-def reasoner_uses_media(settings: Settings) -> bool:
-    any_clip = Clip("", "", "", None, 0.0, 60.0)
-    return inputs.hears_clip(settings) or bool(inputs.clip_frames(any_clip, settings))
+def reasoner_uses_media(settings: Settings, tasks: Iterable[str] = (STI.name,)) -> bool:
+    return any(
+        inputs.gets_sound(task, settings) or inputs.clip_frames(Clip("", "", task, None, 0.0, 60.0), settings)
+        for task in tasks
+    )
 
 
 def of_clip(clip: Clip, settings: Settings, *, enrolling: bool = False) -> Needs:
@@ -38,6 +41,6 @@ def of_clip(clip: Clip, settings: Settings, *, enrolling: bool = False) -> Needs
     frames = tuple(inputs.clip_frames(clip, settings))
     if "nonverbal" in cues:
         frames += tuple(frame_plan.people_frames(clip, settings))
-    if "verbal" in cues:
+    if any("asr" in _STAGES_OF_CUE[cue] for cue in cues):
         return Needs(windows.sound_span(*span, settings), frames)
-    return Needs(span if inputs.hears_clip(settings) else None, frames)
+    return Needs(span if inputs.gets_sound(clip.task, settings) else None, frames)

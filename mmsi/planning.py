@@ -1,16 +1,21 @@
 """Grouping clips into stretches, and stretches into batches."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
+from mmsi.grouping import groups
 from mmsi.records import Clip, Participant
 from mmsi.stretch import Stretch
+from mmsi.tasks import TASKS
 from mmsi.windows import GRID_SECONDS
 
 STRETCH_SECONDS = 4 * GRID_SECONDS
 _MOST_CLIPS = 32  # In one stretch of a recording; bounds its frames in memory.
 _MOST_CLIPS_WITHOUT_MEDIA = 256
+_MOST_QUERIES = 256  # About one span, whose frames they share.
+_SPAN_WEIGHT = 4  # In clips. A span that is watched whole has many frames, and a batch has a deadline.
 
 
 def stretches(
@@ -20,12 +25,22 @@ def stretches(
     for (scene, video, _), group in groupby(clips, _place):
         most = 1 if alone else _MOST_CLIPS if video else _MOST_CLIPS_WITHOUT_MEDIA
         held: list[Clip] = []
+        watched: dict[tuple[float, float | None], list[Clip]] = defaultdict(list)
         for clip in group:
+            if not TASKS[clip.task].has_participants:
+                watched[clip.start, clip.end].append(clip)
+                continue
             if held and (len(held) == most or _far_apart(held[-1], clip)):
                 yield Stretch(video, scene, participants(scene), tuple(held))
                 held = []
             held.append(clip)
-        yield Stretch(video, scene, participants(scene), tuple(held))
+        if held:
+            yield Stretch(video, scene, participants(scene), tuple(held))
+        # In stretches of their own and without participants, so that the pools which name people pass them by.
+        for queries in watched.values():
+            yield from (
+                Stretch(video, scene, (), tuple(some)) for some in groups(queries, 1 if alone else _MOST_QUERIES)
+            )
 
 
 def batches(work: Iterable[Stretch], clips: int) -> Iterator[tuple[Stretch, ...]]:
@@ -33,7 +48,7 @@ def batches(work: Iterable[Stretch], clips: int) -> Iterator[tuple[Stretch, ...]
     held: list[Stretch] = []
     for stretch in work:
         held.append(stretch)
-        if sum(len(each.clips) for each in held) >= clips:
+        if sum(map(_weight, held)) >= clips:
             yield tuple(held)
             held = []
     if held:
@@ -42,7 +57,7 @@ def batches(work: Iterable[Stretch], clips: int) -> Iterator[tuple[Stretch, ...]
 
 def enrolment_stretches(scene: str, clips: Iterable[Clip]) -> Iterator[Stretch]:
     """The grid cells that a scene's clips touch, each once. A clip without an end reaches every later cell."""
-    for video, group in groupby(clips, lambda clip: clip.video):
+    for video, group in groupby((clip for clip in clips if TASKS[clip.task].has_participants), lambda clip: clip.video):
         cells: set[int] = set()
         open_from = math.inf
         for clip in group:
@@ -59,6 +74,11 @@ def enrolment_stretches(scene: str, clips: Iterable[Clip]) -> Iterator[Stretch]:
         for _, near in groupby(spans, lambda span: span[0] // STRETCH_SECONDS) if video else ():
             parts = tuple(Clip(f"{video}@{start:g}", scene, "", video, start, end) for start, end in near)
             yield Stretch(video, scene, (), parts, enrolling=True)
+
+
+def _weight(stretch: Stretch) -> int:
+    watched = any(not TASKS[clip.task].has_participants for clip in stretch.clips)
+    return max(len(stretch.clips), _SPAN_WEIGHT if watched else 0)
 
 
 def _place(clip: Clip) -> tuple[str, str | None, int | None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mmsi.errors import Refusal
 from mmsi.settings import Settings
 from mmsi.settings.base import StageSettings
+from mmsi.tasks import temporal_tasks
 
 _BATCH_ON_CPU = {"asr": 2, "speaker": 32, "people": 4, "reasoning": 2}
 _BATCH_ON_GPU = {"asr": 16, "speaker": 64, "people": 16, "reasoning": 16}
@@ -50,13 +51,17 @@ class Plan:
         return ", ".join(map(str, self.pools))
 
 
-def plan_pools(nodes: Sequence[Node], stages: Sequence[str], settings: Settings, samples: int) -> Plan:
+def plan_pools(
+    nodes: Sequence[Node], stages: Sequence[str], settings: Settings, samples: int, tasks: Sequence[str] = ()
+) -> Plan:
     """`samples` caps the default sizes: an actor that would get no work should load no model."""
     cpus = settings.cluster.cpus or sum(node.cpus for node in nodes)
     gpus = int(sum(node.gpus for node in nodes)) if settings.cluster.gpus is None else settings.cluster.gpus
     growing = settings.cluster.cpus is not None or settings.cluster.gpus is not None
     chosen: dict[str, StageSettings] = {stage: getattr(settings, stage) for stage in stages}
-    with_model = [stage for stage in stages if stage != "reasoning" or settings.reasoning.backend == "model"]
+    reasoning = settings.reasoning
+    reasons_here = reasoning.answerer == "model" or settings.temporal.checkpoints(reasoning)
+    with_model = [stage for stage in stages if stage != "reasoning" or reasons_here]
     shares = _gpu_shares([stage for stage in with_model if chosen[stage].gpus != 0], gpus)
     sets = max(1, int(min(cpus / _CPUS_A_SET, sum(node.memory_gib for node in nodes) / _GIB_A_SET)))
     largest_node = max((node.cpus for node in nodes), default=0) or cpus
@@ -67,11 +72,9 @@ def plan_pools(nodes: Sequence[Node], stages: Sequence[str], settings: Settings,
         if own.gpus:
             actors, share = max(1, int(actors * share / own.gpus + _SLACK)), own.gpus
         default_batch = (_BATCH_ON_GPU if share else _BATCH_ON_CPU)[stage]
-        if stage == "reasoning" and settings.reasoning.depth != "none":
+        if stage == "reasoning" and (reasoning.depth != "none" or temporal_tasks(tasks)):
             default_batch = max(default_batch, _BATCH_WITH_TRACES)
-        batch = own.batch_size or (
-            default_batch if stage in with_model else _BATCH_WITHOUT_MODEL[settings.reasoning.backend]
-        )
+        batch = own.batch_size or (default_batch if stage in with_model else _BATCH_WITHOUT_MODEL[reasoning.answerer])
         # Pools are seldom all busy at once, so each may use half of its set's cores, and two at least.
         threads = 2 if share else max(2, int(cpus / sets / 2))
         threads = own.threads or max(1, min(threads, int(largest_node)))

@@ -1,6 +1,6 @@
 """The questions that a sample can ask."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -62,3 +62,7 @@ TASKS = {
         Task("speech_transcription", "events", frozenset(), hears=False),
     )
 }
+
+
+def temporal_tasks(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not TASKS[name].has_participants]

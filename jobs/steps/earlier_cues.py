@@ -11,6 +11,7 @@ from mmsi.records import Result, Sample
 from mmsi.run import enrolled, record
 from mmsi.run.journal import Journal
 from mmsi.run.ledger import Ledger
+from mmsi.tasks import TASKS
 
 
 class EarlierCues:
@@ -34,13 +35,20 @@ class EarlierCues:
             entry = self._ledger.entry(sample.clip.sample_id)
             yield replace(sample, clip=replace(sample.clip, cues=entry.result.cues)) if entry else sample
 
-    def check(self, workload: Workload, stages: Sequence[str]) -> None:
-        """Refuse cues that come from other media or references, or from a run that lacked a stage."""
+    def check(self, workload: Workload, stages: Sequence[str], *, transcript: bool = False) -> None:
+        """Refuse cues that come from other media or references, or from a run that lacked a stage.
+
+        `transcript` says whether temporal samples take any cues.
+        """
         problems = [f"it has no cues from the {stage} stage" for stage in stages if stage not in self.perceived_by]
         changes = Changes()
+        transcribed = self._record["fingerprints"].get("temporal", {}).get("temporal.transcript")
         for sample in workload.ledger.selected():
-            entry = self._ledger.entry(sample.clip.sample_id)
-            if entry is None:
+            task, entry = TASKS[sample.clip.task], self._ledger.entry(sample.clip.sample_id)
+            if not (task.has_participants or (transcript and task.cues)):
+                continue
+            # Its ASR pool may have run for other samples only.
+            if entry is None or not (task.has_participants or (transcribed and TASKS[entry.result.task].cues)):
                 changes.add("no cues in it", sample.clip.sample_id)
             else:
                 now = replace(workload.inputs_of(sample.clip), question=entry.inputs.question)

@@ -22,6 +22,7 @@ from mmsi.run import enrolled, record
 from mmsi.run.journal import Journal
 from mmsi.run.lease import Lease
 from mmsi.settings import Settings
+from mmsi.temporal.watching import suited_to
 from operators.cluster import Cluster
 
 _FILES_PROBED = 8
@@ -63,11 +64,12 @@ def _prepare(request: Request, cluster: Cluster) -> Job:
     earlier = None if request.cues in ("tools", "gold") else EarlierCues(request.cues)
     workload = Workload(corpus, request, earlier.attach(corpus.samples()) if earlier else corpus.samples())
     tasks = workload.ledger.tasks()
-    perception = needs.perception_stages(tasks, opening.settings)
+    settings = suited_to(tasks, opening.settings)
+    perception = needs.perception_stages(tasks, settings)
     stages = (*(perception if request.cues == "tools" else ()), "reasoning")
-    workload.look_at_recordings(needed=len(stages) > 1 or needs.reasoner_uses_media(opening.settings))
-    pinned = models.pin(stages, opening.settings, tasks)
-    prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions)
+    workload.look_at_recordings(needed=len(stages) > 1 or needs.reasoner_uses_media(settings, tasks))
+    pinned = models.pin(stages, settings, tasks)
+    prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
     prints["reasoning"]["--cues"] = "an earlier run's" if earlier else request.cues
 
     # Ray's copy of a working directory has a new name whenever any file in it changes.
@@ -84,7 +86,7 @@ def _prepare(request: Request, cluster: Cluster) -> Job:
     workload.enrolled = (earlier.enrolled if earlier else {}) | own
     workload.look_at_references(workload.ledger.scenes())
     if earlier:
-        earlier.check(workload, perception)
+        earlier.check(workload, perception, transcript=settings.temporal.transcript)
     for warning in pinned.warnings:
         say(f"Warning: {warning}")
     return Job(request, opening, workload, earlier, stages, pinned, prints, output, enrols_afresh)
@@ -152,7 +154,7 @@ def _changed_settings(job: Job, stored: record.Record) -> list[str]:
 
 def _plan(job: Job, lease: Lease, cluster: Cluster) -> Plan:
     ledger = job.workload.ledger
-    plan = plan_pools(cluster.nodes(), job.stages, job.settings, ledger.count_pending())
+    plan = plan_pools(cluster.nodes(), job.stages, job.settings, ledger.count_pending(), ledger.tasks())
     needed = {lease.location: "the output"} | job.models.files
     if job.workload.reads_media:
         needed |= {video: "a recording" for video in ledger.videos_of_a_few(_FILES_PROBED) if ledger.version(video)}

@@ -12,13 +12,14 @@ from mmsi.records import Clip, Participant, Sample
 from mmsi.run import inputs
 from mmsi.run.journal import Entry, Inputs
 from mmsi.run.ledger import Ledger
+from mmsi.tasks import TASKS
 
 _QUICK_LOOK = 32
 _EXAMPLES = 5
 _WHAT_CHANGED = {
     "media": "another recording, `start` or `end`",
     "references": "other references",
-    "question": "another task, pronoun or given cues",
+    "question": "another task, pronoun, query or given cues",
 }
 
 
@@ -32,6 +33,7 @@ class Workload:
         self._from_gold: dict[str, tuple[Participant, ...]] = {}
         self._reference_digests: dict[str, str] = {}
         self._splits: set[str] = set()
+        self._peopled: set[str] = set()  # The scenes of the selected samples that have participants.
         self.ledger.add_samples(self._select(samples, request))
         if not self.ledger.count():
             known = ", ".join(sorted(self._splits)) or "none, since it has no `split` column"
@@ -46,7 +48,8 @@ class Workload:
         return (file for scene in scenes for who in self.participants(scene) for file in (*who.voices, *who.images))
 
     def scenes_without_references(self, *, pending: bool = False) -> list[str]:
-        return [scene for scene in self.ledger.scenes(pending=pending) if not self.participants(scene)]
+        scenes = self.ledger.scenes(pending=pending)
+        return [scene for scene in scenes if scene in self._peopled and not self.participants(scene)]
 
     def look_at_recordings(self, *, needed: bool) -> None:
         """Note each recording's version. If a quick look finds most missing, the paths are wrong, not the files."""
@@ -67,7 +70,8 @@ class Workload:
 
     def inputs_of(self, clip: Clip) -> Inputs:
         version = self.ledger.version(clip.video)
-        return inputs.inputs_of(clip, self.corpus.location, version, self._reference_digests[clip.scene])
+        references = self._reference_digests[clip.scene] if TASKS[clip.task].has_participants else ""
+        return inputs.inputs_of(clip, self.corpus.location, version, references)
 
     def resume(self, entries: Iterable[Entry], *, retry_failed: bool) -> list[str]:
         """Count stored results as done, and return how the answered samples have changed since."""
@@ -90,7 +94,10 @@ class Workload:
             self._splits.update(filter(None, [sample.split]))
             selected = request.split in (None, sample.split) and taken != request.limit
             taken += selected
-            if request.cues == "gold":
+            task = TASKS[sample.clip.task]
+            if selected and task.has_participants:
+                self._peopled.add(sample.clip.scene)
+            if request.cues == "gold" and task.cues:
                 sample = replace(sample, clip=replace(sample.clip, cues=sample.gold))
             yield sample, selected
 
@@ -98,6 +105,7 @@ class Workload:
         names = {
             name
             for sample in self.ledger.of_scene(scene)
+            if TASKS[sample.clip.task].has_participants
             for name in (*(t.speaker for t in sample.gold.utterances), *(p.participant for p in sample.gold.people))
         }
         return tuple(Participant(name) for name in sorted(filter(None, names)))

@@ -16,3 +16,6 @@ reasoning:
   fps: 2
   max_frames: 128
   frame_size: 336
+temporal:
+  frames: 96
+  captioner: null  # Qwen describes the frames too.

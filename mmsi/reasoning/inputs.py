@@ -9,6 +9,7 @@ from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.stretch import end_of
 from mmsi.tasks import TASKS
+from mmsi.temporal.watching import gives_transcript, spread_frames
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +45,31 @@ def cues_needed(task_name: str, settings: Settings) -> frozenset[str]:
     given = shown(settings.reasoning)
     # Without reference images, only a place in the picture ties a player's number to a participant.
     needs_places = not given.images and _sees_clip(settings.reasoning)
-    wanted = {"verbal": given.verbal, "nonverbal": given.nonverbal or needs_places, "speech": False}
+    wanted = {
+        "verbal": given.verbal,
+        "nonverbal": given.nonverbal or needs_places,
+        "speech": gives_transcript(settings),
+    }
     return frozenset(cue for cue in TASKS[task_name].cues if wanted[cue])
 
 
 def hears_clip(settings: Settings) -> bool:
     reasoning = settings.reasoning
-    return "audio" in reasoning.media if reasoning.backend == "openai" else reasoning.backend == "model"
+    return "audio" in reasoning.media if reasoning.answerer == "openai" else reasoning.answerer == "model"
+
+
+def gets_sound(task_name: str, settings: Settings) -> bool:
+    task = TASKS[task_name]
+    wanted = task.has_participants or (settings.temporal.sound and not settings.reasoning.reads_captions)
+    return task.hears and wanted and hears_clip(settings)
 
 
 def clip_frames(clip: Clip, settings: Settings) -> tuple[FrameRequest, ...]:
+    """Who is meant shows at a clip's end, but what happens when can show anywhere in it."""
+    return (_closing_frames if TASKS[clip.task].has_participants else spread_frames)(clip, settings)
+
+
+def _closing_frames(clip: Clip, settings: Settings) -> tuple[FrameRequest, ...]:
     """The last frame, after frames on a grid of the recording, which overlapping clips share."""
     reasoning = settings.reasoning
     if not _sees_clip(reasoning):
@@ -69,6 +85,6 @@ def clip_frames(clip: Clip, settings: Settings) -> tuple[FrameRequest, ...]:
 
 
 def _sees_clip(settings: ReasoningSettings) -> bool:
-    if settings.backend == "openai" and not {"image", "video"} & set(settings.media):
+    if settings.answerer == "openai" and not {"image", "video"} & set(settings.media):
         return False
     return settings.backend != "turn-taking" and settings.max_frames > 0

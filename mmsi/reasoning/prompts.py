@@ -1,73 +1,66 @@
 """Turning a question into a prompt, by templates that a user can replace. Inference and training share this."""
 
 import hashlib
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError
-from jinja2.sandbox import SandboxedEnvironment
-
-from mmsi import checkpoints
-from mmsi.errors import Refusal
 from mmsi.media import Frame
-from mmsi.reasoning.conversation import Footage, Part, Portrait, Prompt, Voice
+from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
 from mmsi.reasoning.inputs import shown
 from mmsi.reasoning.names import namings
+from mmsi.reasoning.templating import Places, Templates, defuse
 from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.settings.temporal import TemporalSettings
 from mmsi.stretch import Question
-from mmsi.tasks import TASKS
+from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.temporal.instructions import FORMS, WORDINGS
+from mmsi.temporal.prompts import Description, TemporalPrompts, Thing
+
+__all__ = ["UNKNOWN", "PromptWriter", "defuse", "prompt_digest", "temporal_prompt_digest"]
 
 UNKNOWN = "Unknown"
 
-_BUNDLED = Path(__file__).with_name("templates")
-_MARK = "\ue000"  # Brackets a medium's number in rendered text. `defuse` removes it from all that comes from outside.
-_BRACKETS = {"<": "\u2039", ">": "\u203a", "[": "(", "]": ")"}
-
-
-def defuse(text: str) -> str:
-    """`text` on one line, without the brackets of which tags, speaker labels and special tokens are made."""
-    kept = (char for char in " ".join(text.split()) if unicodedata.category(char) not in ("Cc", "Co", "Cs"))
-    # Some tokenizers fold full-width brackets into the plain ones.
-    return "".join(_BRACKETS.get(unicodedata.normalize("NFKC", char), char) for char in kept)
-
 
 def prompt_digest(settings: Settings) -> str:
-    """Changes with the text of any template in use. Refuses a folder of templates that cannot be used."""
+    """Changes with the text of any template of STI and PCR. Refuses a folder of templates that cannot be used."""
     texts = {}
     if settings.reasoning.backend != "turn-taking":
         writer = PromptWriter(settings.reasoning)
         for task in (name for name, task in TASKS.items() if task.has_participants):
             writer(_rehearsal(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
         texts = writer.texts
-    return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:16]
+    return _digest(sorted(texts.items()))
+
+
+def temporal_prompt_digest(settings: Settings) -> str:
+    """The same for every template, and for the wordings of the temporal tasks."""
+    templates = Templates(settings.reasoning.templates)
+    prompts = TemporalPrompts(templates, TemporalSettings(transcript=True))
+    media = frozenset({"image", "video"})
+    for question in map(_rehearsal, temporal_tasks(TASKS)):
+        prompts.watching(question, _footage(question, media), media)
+        prompts.describing(question.frames[0])
+        prompts.reading(question, [Description(0, "A cup.", (Thing("cup", (0, 0, 1, 1)),))])
+    return _digest((sorted(templates.all_texts.items()), WORDINGS, FORMS))
 
 
 class PromptWriter:
-    def __init__(self, settings: ReasoningSettings) -> None:
+    def __init__(self, settings: ReasoningSettings, temporal: TemporalSettings | None = None) -> None:
         self._settings = settings
-        self.texts = _read_templates(settings.templates)
-        self._templates = SandboxedEnvironment(
-            loader=DictLoader(self.texts), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        for name in self.texts:
-            try:
-                self._templates.get_template(name)
-            except TemplateError as error:
-                raise self._faulty(name, error) from error
+        self._templates = Templates(settings.templates)
+        self.texts = self._templates.participant_texts
+        self.temporal = TemporalPrompts(self._templates, temporal or TemporalSettings())
 
     def __call__(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
-        """The prompt for a model that takes `media`, with the participants numbered as in `players`."""
+        """The prompt for a model that takes `media`, with the participants, if any, numbered as in `players`."""
+        if TASKS[question.clip.task].has_participants:
+            return self._about_players(question, players, media)
+        return self.temporal.watching(question, _footage(question, media), media)
+
+    def _about_players(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
         settings, given = self._settings, shown(self._settings)
-        parts: list[Part] = []
-
-        def place(part: Part) -> str:
-            parts.append(part)
-            return f"{_MARK}{len(parts) - 1}{_MARK}"
-
+        places, render = Places(), self._templates.render
         enrolled = {participant.name: participant for participant in question.participants}
         images, voices = given.images and "image" in media, given.voices and "audio" in media
         scene = {
@@ -78,8 +71,8 @@ class PromptWriter:
             "players": [
                 {
                     "label": player.player,
-                    "images": [place(Portrait(file)) for file in enrolled[player.participant].images if images],
-                    "voices": [place(Voice(file)) for file in enrolled[player.participant].voices if voices],
+                    "images": [places.mark(Portrait(file)) for file in enrolled[player.participant].images if images],
+                    "voices": [places.mark(Voice(file)) for file in enrolled[player.participant].voices if voices],
                 }
                 for player in players
             ],
@@ -90,11 +83,11 @@ class PromptWriter:
             **self._cues(question, players),
             "task": question.clip.task,
             "pronoun": defuse(question.clip.pronoun or ""),
-            "clip": place(footage) if footage else "",
+            "clip": places.mark(footage) if footage else "",
         }
-        system = self._render("system.jinja", {name: value for name, value in scene.items() if name != "players"})
-        opening = self._render("references.jinja", scene) + "\n\n"
-        return Prompt(system, _split(opening, parts), _split(self._render("sample.jinja", sample), parts))
+        system = render("system.jinja", {name: value for name, value in scene.items() if name != "players"})
+        opening = render("references.jinja", scene) + "\n\n"
+        return Prompt(system, places.split(opening), places.split(render("sample.jinja", sample)))
 
     def _cues(self, question: Question, players: Sequence[Player]) -> dict[str, object]:
         cues = shown(self._settings).cues(question.cues)
@@ -112,42 +105,17 @@ class PromptWriter:
             "names": [{"name": defuse(name), "label": label} for name, label in spoken.items()],
         }
 
-    def _render(self, name: str, values: Mapping[str, object]) -> str:
-        try:
-            return self._templates.get_template(name).render(values).strip()
-        except TemplateError as error:
-            raise self._faulty(name, error) from error
 
-    def _faulty(self, name: str, error: TemplateError) -> Refusal:
-        if isinstance(error, TemplateSyntaxError):
-            where = f"{error.name}, line {error.lineno}"
-        else:
-            where = f"{name} or one that it includes"
-        return Refusal(
-            f"a prompt template in {self._settings.templates or _BUNDLED} is faulty ({where}): {error}. "
-            "docs/prompts.md lists what a template may use."
-        )
+def _digest(texts: object) -> str:
+    return hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
 
 
 def _rehearsal(task: str) -> Question:
     """A question with every kind of input, by which a mistake in a template shows before any model is loaded."""
     cues = Cues((Utterance("Ann", 0, 1, "Ann here."),), (Person("Ann", (0, 0, 1, 1)),))
     participant = Participant("Ann", ("voice",), ("image",))
-    return Question(Clip("sample", "scene", task, None, 0, 1, "she"), (participant,), cues, (Frame(0, b""),))
-
-
-def _read_templates(replacements: str | None) -> dict[str, str]:
-    texts = _templates_in(_BUNDLED)
-    if replacements is None:
-        return texts
-    own = _templates_in(checkpoints.fetch(replacements, "reasoning.templates", patterns=["*.jinja"]))
-    if not own.keys() & texts.keys():
-        raise Refusal(f"{replacements} (reasoning.templates) must be a folder with one of {', '.join(sorted(texts))}.")
-    return texts | own
-
-
-def _templates_in(folder: Path) -> dict[str, str]:
-    return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("*.jinja")}
+    clip = Clip("sample", "scene", task, None, 0, 1, "she", query="a cup")
+    return Question(clip, (participant,), cues, (Frame(0, b""),))
 
 
 def _footage(question: Question, media: frozenset[str]) -> Footage | None:
@@ -161,8 +129,3 @@ def _footage(question: Question, media: frozenset[str]) -> Footage | None:
     if end is None:
         end = max([*by_time, sound.end if sound else question.clip.start])
     return Footage(question.clip.start, end, frames, sound)
-
-
-def _split(text: str, media: Sequence[Part]) -> tuple[Part, ...]:
-    pieces = re.split(f"{_MARK}([0-9]+){_MARK}", text)
-    return tuple(media[int(piece)] if index % 2 else piece for index, piece in enumerate(pieces) if piece)

@@ -37,6 +37,11 @@ def before_answer(reply: str) -> str:
     return text + "".join(f"</{tag}>" for tag in ("cue", "think") if text.rfind(f"<{tag}>") > text.rfind(f"</{tag}>"))
 
 
+def conclusion_of(reply: str) -> str:
+    """What follows the trace. A reply that was cut off while it was still thinking has none."""
+    return reply[_conclusion_start(reply) :].partition("<think>")[0]
+
+
 def trace_of(reply: str) -> str | None:
     return _inside("think", reply)
 

@@ -12,7 +12,7 @@ RECORD = "run.json"
 METRICS = "metrics.json"
 REPORT = "report.html"
 JOURNAL = "_journal"
-TABLES = ("answers", "utterances", "people", "failures", "scores")
+TABLES = ("answers", "utterances", "people", "events", "failures", "scores")
 
 _OWN_FILES = {JOURNAL: re.compile(r".*\.jsonl\.gz")} | dict.fromkeys(TABLES, re.compile(r"part-\d+\.parquet"))
 

@@ -22,7 +22,8 @@ def _required(name: str, kind: pa.DataType) -> pa.Field:
 
 
 _ID = _required("sample_id", pa.string())
-_SPAN = [_required("start", pa.float64()), _required("end", pa.float64()), _required("text", pa.string())]
+_TIMES = [_required("start", pa.float64()), _required("end", pa.float64())]
+_SPAN = [*_TIMES, _required("text", pa.string())]
 SCHEMAS = {
     "answers": pa.schema(
         [
@@ -49,6 +50,7 @@ SCHEMAS = {
     "people": pa.schema(
         [_ID, ("participant", pa.string()), _required("box", pa.list_(pa.float64())), ("score", pa.float64())]
     ),
+    "events": pa.schema([_ID, *_TIMES, ("text", pa.string()), ("score", pa.float64())]),
     "failures": pa.schema([_ID, _required("stage", pa.string()), _required("reason", pa.string())]),
 }
 
@@ -102,6 +104,8 @@ def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]
             | {"task": result.task, "scene": sample.clip.scene, "last_speaker": result.cues.last_speaker}
             | {"candidates": list(map(_fields, answer.candidates)), "players": list(map(_fields, answer.players))},
         )
+        for event in answer.events:
+            yield "events", _fields(event)
     for turn in result.cues.utterances:
         words = [{"start": word.start, "end": word.end, "text": word.text.strip()} for word in turn.words]
         yield "utterances", _fields(turn) | {"words": words}

@@ -20,8 +20,8 @@ class ReasoningSettings(StageSettings):
         "retries",
     }
 
-    backend: Literal["model", "openai", "turn-taking"] = "model"
-    """A Transformers model in process, an OpenAI-compatible endpoint, or the prior alone."""
+    backend: Literal["model", "openai", "turn-taking", "captions", "videochat-text"] = "model"
+    """A model in process, an OpenAI-compatible endpoint, the prior alone, or a model that reads about the frames."""
     model: str = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
     """The checkpoint, or the name that the endpoint serves."""
     adapter: str | None = None
@@ -114,6 +114,21 @@ class ReasoningSettings(StageSettings):
         return self.adapters.get(task, self.adapter)
 
     @property
+    def answerer(self) -> str:
+        """What writes the answers: model, openai or turn-taking. Captions go to the endpoint, if there is one."""
+        return ("openai" if self.url else "model") if self.reads_captions else self.backend
+
+    @property
+    def reads_captions(self) -> bool:
+        """Whether temporal tasks are answered from descriptions of the frames."""
+        return self.backend in ("captions", "videochat-text")
+
+    @property
+    def reads_detections(self) -> bool:
+        """Whether objects and speech come with those descriptions."""
+        return self.backend == "videochat-text"
+
+    @property
     def uses_prior(self) -> bool:
         return self.backend == "turn-taking" or self.prior_weight > 0
 
@@ -121,7 +136,7 @@ class ReasoningSettings(StageSettings):
         files = {"prior": self.prior if self.uses_prior else None}
         if self.backend != "turn-taking":
             files["templates"] = self.templates
-        if self.backend == "model":
+        if self.answerer == "model":
             files |= {"model": self.model, "adapter": self.adapter}
             files |= {f"adapters.{task}": adapter for task, adapter in self.adapters.items()}
         return {f"reasoning.{setting}": name for setting, name in files.items() if name}

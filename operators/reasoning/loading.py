@@ -1,12 +1,15 @@
 """From settings to a model in memory, with its adapters."""
 
 import json
+import pkgutil
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+from mmsi.reasoning.conversation import Backend
+from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from operators import hardware
 from operators.reasoning.adapters import ADAPTER_FILES, Adapters
@@ -17,11 +20,20 @@ from operators.reasoning.references import StoredReferences
 from operators.reasoning.smolvlm import SmolVlm
 from operators.runtime import Runtime, loading
 
+_OWN_BACKENDS = {"timechat": "operators.timechat.backend:load"}  # By model type: what Transformers cannot build.
 
-def load_model(settings: ReasoningSettings, runtime: Runtime) -> InProcess:
+
+def load_backend(settings: Settings, runtime: Runtime) -> Backend:
+    name = settings.reasoning.model
+    with loading(name, "reasoning.model"):
+        own = _OWN_BACKENDS.get(_model_type(runtime.fetch(name, "reasoning.model")))
+    return pkgutil.resolve_name(own)(settings, runtime) if own else load_model(settings.reasoning, runtime)
+
+
+def load_model(settings: ReasoningSettings, runtime: Runtime, named_by: str = "reasoning.model") -> InProcess:
     dtype = hardware.number_type(settings.dtype, on_gpu=torch.bfloat16)
-    with loading(settings.model, "reasoning.model"):
-        chat = load_chat_model(runtime.fetch(settings.model, "reasoning.model"), dtype)
+    with loading(settings.model, named_by):
+        chat = load_chat_model(runtime.fetch(settings.model, named_by), dtype)
     adapters = Adapters(chat.model)
     files = settings.checkpoints()
     for name, setting in {name: key for key, name in files.items() if key.startswith("reasoning.adapter")}.items():
@@ -31,11 +43,7 @@ def load_model(settings: ReasoningSettings, runtime: Runtime) -> InProcess:
 
 
 def load_chat_model(folder: Path, dtype: torch.dtype) -> ChatModel:
-    if not (folder / "config.json").is_file():
-        hint = ". An adapter goes in `--adapter`" if (folder / "adapter_config.json").is_file() else ""
-        raise ValueError(f"it has no config.json{hint}")
-    model_type = json.loads((folder / "config.json").read_text()).get("model_type", "")
-    family, architecture, processor = _family(model_type)
+    family, architecture, processor = _family(_model_type(folder))
     transformers.logging.disable_progress_bar()
     # It would warn at length about the talker, which is not loaded. What matters is checked below.
     transformers.logging.set_verbosity_error()
@@ -46,6 +54,13 @@ def load_chat_model(folder: Path, dtype: torch.dtype) -> ChatModel:
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"it lacks {len(missing)} of the model's weights, such as {missing[0]}")
     return family(model, processor.from_pretrained(folder, trust_remote_code=False), StoredReferences())
+
+
+def _model_type(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        hint = ". An adapter goes in `--adapter`" if (folder / "adapter_config.json").is_file() else ""
+        raise ValueError(f"it has no config.json{hint}")
+    return json.loads((folder / "config.json").read_text()).get("model_type", "")
 
 
 def _family(model_type: str) -> tuple[type[ChatModel], Any, Any]:

@@ -1,21 +1,18 @@
 """The reasoning stage: questions in, answers out."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mmsi.errors import SampleError
-from mmsi.reasoning.conversation import Backend, Request, Response
-from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
-from mmsi.reasoning.inputs import attributes_itself, shown
-from mmsi.reasoning.players import number_players
-from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
-from mmsi.reasoning.prompts import PromptWriter
-from mmsi.reasoning.replies import cues_of
-from mmsi.records import Cues, Failure, Result
+from mmsi.reasoning.conversation import Backend
+from mmsi.records import Result
 from mmsi.settings import Settings
-from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.stretch import Question
-from operators.runtime import Runtime, loading
+from mmsi.tasks import TASKS
+from operators.reasoning.choices import ChooseParticipant
+from operators.reasoning.events import FindEvents
+from operators.runtime import Runtime
+
+Answerer = Callable[[Sequence[Question]], list[Result]]
 
 _INPUTS = {
     "reference images": {"image"},
@@ -28,14 +25,10 @@ _INPUTS = {
 class Reason:
     def __init__(self, settings: Settings, runtime: Runtime, backend: Backend | None = None) -> None:
         """`backend` stands in for the one that the settings name, for a caller that has a model in memory."""
-        self._settings = reasoning = settings.reasoning
-        self._prior = DEFAULT_PRIOR
-        if reasoning.prior and reasoning.uses_prior:
-            with loading(reasoning.prior, "reasoning.prior"):
-                stored = runtime.fetch(reasoning.prior, "reasoning.prior").read_bytes()
-            self._prior = read_prior(stored, reasoning.prior)
-        self._write_prompt = PromptWriter(reasoning)
-        self._backend = backend or _open_backend(reasoning, runtime)
+        self._settings = settings.reasoning
+        self._backend = backend = backend or _open_backend(settings, runtime)
+        self._choose: Answerer = ChooseParticipant(settings.reasoning, runtime, backend)
+        self._find: Answerer = FindEvents(settings, runtime, backend) if backend else _without_a_model
 
     @property
     def details(self) -> dict[str, object]:
@@ -46,68 +39,25 @@ class Reason:
         return {**self._backend.details, "prior": prior, "inputs_not_taken": not_taken}
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
-        ballots = [self._ballot(question) for question in questions]
-        asked = list(zip(questions, ballots, strict=True))
-        if self._backend is None:
-            return [self._by_prior(question, ballot) for question, ballot in asked]
-        responses = self._backend([self._request(question, ballot, self._backend.media) for question, ballot in asked])
-        return [self._result(*pair, response) for pair, response in zip(asked, responses, strict=True)]
-
-    def _ballot(self, question: Question) -> Ballot:
-        if not question.participants:
-            raise SampleError(
-                f"scene {question.clip.scene} has no participants to choose from. List them in references.jsonl."
-            )
-        return Ballot(number_players(question.participants, question.cues.people), self._settings.nobody)
-
-    def _request(self, question: Question, ballot: Ballot, media: frozenset[str]) -> Request:
-        settings = self._settings
-        scoring = settings.answer_by == "scoring"
-        seeds: tuple[int | None, ...] = ()
-        if not scoring or settings.depth != "none" or settings.prompt != "standard":
-            seeds = tuple(_seed(question.clip.sample_id, n) for n in range(settings.sampled_traces)) or (None,)
-        return Request(
-            self._write_prompt(question, ballot.players, media),
-            adapter=settings.adapter_for(question.clip.task),
-            options=ballot.options,
-            score_directly=len(seeds) < 2,
-            seeds=seeds,
-            score_drafts=scoring,
-        )
-
-    def _by_prior(self, question: Question, ballot: Ballot) -> Result:
-        prior = self._prior_of(question, ballot, shown(self._settings).cues(question.cues))
-        return Result(question.clip.sample_id, question.clip.task, question.cues, decide_by_prior(ballot, prior))
-
-    def _result(self, question: Question, ballot: Ballot, response: Response | SampleError) -> Result:
-        clip, settings = question.clip, self._settings
-        own_cues = attributes_itself(settings)
-        cues = Cues() if own_cues else question.cues
-        if isinstance(response, SampleError):
-            return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
-        if own_cues:
-            cues = cues_of(response.drafts[0].text, ballot.players, clip.start, clip.end or clip.start)
-        known = cues if own_cues else shown(settings).cues(cues)
-        prior = self._prior_of(question, ballot, known) if settings.uses_prior else None
-        return Result(clip.sample_id, clip.task, cues, decide(ballot, response, prior, settings.prior_weight))
-
-    def _prior_of(self, question: Question, ballot: Ballot, cues: Cues) -> Distribution:
-        names = [player.participant for player in ballot.players]
-        return self._prior.probabilities(question.clip.task, cues.utterances, names)
+        answerers = [self._choose if TASKS[one.clip.task].has_participants else self._find for one in questions]
+        results = {
+            answer: iter(answer([one for one, own in zip(questions, answerers, strict=True) if own is answer]))
+            for answer in dict.fromkeys(answerers)
+        }
+        return [next(results[answer]) for answer in answerers]
 
 
-def _open_backend(settings: ReasoningSettings, runtime: Runtime) -> Backend | None:
-    if settings.backend == "openai":
+def _open_backend(settings: Settings, runtime: Runtime) -> Backend | None:
+    if settings.reasoning.answerer == "openai":
         from operators.reasoning.endpoint import Endpoint
 
-        return Endpoint(settings)
-    if settings.backend == "model":
-        from operators.reasoning.loading import load_model
+        return Endpoint(settings.reasoning)
+    if settings.reasoning.answerer == "model":
+        from operators.reasoning.loading import load_backend
 
-        return load_model(settings, runtime)
+        return load_backend(settings, runtime)
     return None
 
 
-def _seed(sample_id: str, draft: int) -> int:
-    """Depends on the sample alone, so that its replies do not change with its batch."""
-    return int.from_bytes(hashlib.sha256(f"{sample_id}\0{draft}".encode()).digest()[:4]) >> 1
+def _without_a_model(questions: Sequence[Question]) -> list[Result]:
+    raise SampleError(f"the turn-taking reasoner cannot answer {questions[0].clip.task}. Choose another --reasoner.")

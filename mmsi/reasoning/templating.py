@@ -1,0 +1,82 @@
+"""Templates that a user can replace, and the safe placing of media and outside text in what they render."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError
+from jinja2.sandbox import SandboxedEnvironment
+
+from mmsi import checkpoints
+from mmsi.errors import Refusal
+from mmsi.reasoning.conversation import Part
+
+_BUNDLED = Path(__file__).with_name("templates")
+# In a folder of their own, since the digest that STI and PCR runs have stored covers all of the other.
+_TEMPORAL = Path(__file__).parents[1] / "temporal" / "templates"
+_MARK = "\ue000"  # Brackets a medium's number in rendered text. `defuse` removes it from all that comes from outside.
+_BRACKETS = {"<": "\u2039", ">": "\u203a", "[": "(", "]": ")"}
+
+
+def defuse(text: str) -> str:
+    """`text` on one line, without the brackets of which tags, speaker labels and special tokens are made."""
+    kept = (char for char in " ".join(text.split()) if unicodedata.category(char) not in ("Cc", "Co", "Cs"))
+    # Some tokenizers fold full-width brackets into the plain ones.
+    return "".join(_BRACKETS.get(unicodedata.normalize("NFKC", char), char) for char in kept)
+
+
+class Templates:
+    def __init__(self, replacements: str | None) -> None:
+        self._source = replacements or _BUNDLED
+        bundled, temporal = _templates_in(_BUNDLED), _templates_in(_TEMPORAL)
+        own = {}
+        if replacements is not None:
+            own = _templates_in(checkpoints.fetch(replacements, "reasoning.templates", patterns=["*.jinja"]))
+            if not own.keys() & (names := sorted(bundled | temporal)):
+                raise Refusal(f"{replacements} (reasoning.templates) must be a folder with one of {', '.join(names)}.")
+        self.participant_texts = bundled | own
+        self.all_texts = bundled | temporal | own
+        self._environment = SandboxedEnvironment(
+            loader=DictLoader(self.all_texts), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        for name in self.all_texts:
+            try:
+                self._environment.get_template(name)
+            except TemplateError as error:
+                raise self._faulty(name, error) from error
+
+    def render(self, name: str, values: Mapping[str, object]) -> str:
+        try:
+            return self._environment.get_template(name).render(values).strip()
+        except TemplateError as error:
+            raise self._faulty(name, error) from error
+
+    def _faulty(self, name: str, error: TemplateError) -> Refusal:
+        if isinstance(error, TemplateSyntaxError):
+            where = f"{error.name}, line {error.lineno}"
+        else:
+            where = f"{name} or one that it includes"
+        return Refusal(
+            f"a prompt template in {self._source} is faulty ({where}): {error}. "
+            "docs/prompts.md lists what a template may use."
+        )
+
+
+class Places:
+    """A template prints a medium's mark where it wants that medium."""
+
+    def __init__(self) -> None:
+        self._media: list[Part] = []
+
+    def mark(self, medium: Part) -> str:
+        self._media.append(medium)
+        return f"{_MARK}{len(self._media) - 1}{_MARK}"
+
+    def split(self, text: str) -> tuple[Part, ...]:
+        pieces = re.split(f"{_MARK}([0-9]+){_MARK}", text)
+        return tuple(self._media[int(piece)] if index % 2 else piece for index, piece in enumerate(pieces) if piece)
+
+
+def _templates_in(folder: Path) -> dict[str, str]:
+    return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("*.jinja")}

@@ -1,0 +1,28 @@
+"""From what a model wrote to a temporal task's answer."""
+
+from dataclasses import replace
+
+from mmsi.reasoning.conversation import Response
+from mmsi.reasoning.replies import conclusion_of, trace_of
+from mmsi.records import Answer, Clip
+from mmsi.settings.temporal import TemporalSettings
+from mmsi.stretch import end_of
+from mmsi.temporal.parsing import parse
+
+
+def answer_of(clip: Clip, response: Response, settings: TemporalSettings) -> Answer:
+    """The model counts from the clip's start, and the answer's events from the recording's."""
+    raw = response.drafts[0].text
+    found = parse(clip.task, conclusion_of(raw), end_of(clip) - clip.start if settings.cut_to_duration else None)
+    events = tuple(
+        replace(event, start=round(clip.start + event.start, 6), end=round(clip.start + event.end, 6))
+        for event in found
+    )
+    return Answer(
+        answer=None,
+        outcome="answered" if events else "unparsed",
+        reasoning=trace_of(raw),
+        raw=raw,
+        frames_dropped=response.frames_dropped,
+        events=events,
+    )

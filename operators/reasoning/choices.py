@@ -1,0 +1,84 @@
+"""Answering the tasks that ask who: by a model, by the turn-taking prior, or by both."""
+
+import hashlib
+from collections.abc import Sequence
+
+from mmsi.errors import SampleError
+from mmsi.reasoning.conversation import Backend, Request, Response
+from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
+from mmsi.reasoning.inputs import attributes_itself, shown
+from mmsi.reasoning.players import number_players
+from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
+from mmsi.reasoning.prompts import PromptWriter
+from mmsi.reasoning.replies import cues_of
+from mmsi.records import Cues, Failure, Result
+from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.stretch import Question
+from operators.runtime import Runtime, loading
+
+
+class ChooseParticipant:
+    def __init__(self, reasoning: ReasoningSettings, runtime: Runtime, backend: Backend | None) -> None:
+        """Without a `backend`, the prior answers alone."""
+        self._settings, self._backend = reasoning, backend
+        self._prior = DEFAULT_PRIOR
+        if reasoning.prior and reasoning.uses_prior:
+            with loading(reasoning.prior, "reasoning.prior"):
+                stored = runtime.fetch(reasoning.prior, "reasoning.prior").read_bytes()
+            self._prior = read_prior(stored, reasoning.prior)
+        self._write_prompt = PromptWriter(reasoning)
+
+    def __call__(self, questions: Sequence[Question]) -> list[Result]:
+        ballots = [self._ballot(question) for question in questions]
+        asked = list(zip(questions, ballots, strict=True))
+        if self._backend is None:
+            return [self._by_prior(question, ballot) for question, ballot in asked]
+        responses = self._backend([self._request(question, ballot, self._backend.media) for question, ballot in asked])
+        return [self._result(*pair, response) for pair, response in zip(asked, responses, strict=True)]
+
+    def _ballot(self, question: Question) -> Ballot:
+        if not question.participants:
+            raise SampleError(
+                f"scene {question.clip.scene} has no participants to choose from. List them in references.jsonl."
+            )
+        return Ballot(number_players(question.participants, question.cues.people), self._settings.nobody)
+
+    def _request(self, question: Question, ballot: Ballot, media: frozenset[str]) -> Request:
+        settings = self._settings
+        scoring = settings.answer_by == "scoring"
+        seeds: tuple[int | None, ...] = ()
+        if not scoring or settings.depth != "none" or settings.prompt != "standard":
+            seeds = tuple(_seed(question.clip.sample_id, n) for n in range(settings.sampled_traces)) or (None,)
+        return Request(
+            self._write_prompt(question, ballot.players, media),
+            adapter=settings.adapter_for(question.clip.task),
+            options=ballot.options,
+            score_directly=len(seeds) < 2,
+            seeds=seeds,
+            score_drafts=scoring,
+        )
+
+    def _by_prior(self, question: Question, ballot: Ballot) -> Result:
+        prior = self._prior_of(question, ballot, shown(self._settings).cues(question.cues))
+        return Result(question.clip.sample_id, question.clip.task, question.cues, decide_by_prior(ballot, prior))
+
+    def _result(self, question: Question, ballot: Ballot, response: Response | SampleError) -> Result:
+        clip, settings = question.clip, self._settings
+        own_cues = attributes_itself(settings)
+        cues = Cues() if own_cues else question.cues
+        if isinstance(response, SampleError):
+            return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
+        if own_cues:
+            cues = cues_of(response.drafts[0].text, ballot.players, clip.start, clip.end or clip.start)
+        known = cues if own_cues else shown(settings).cues(cues)
+        prior = self._prior_of(question, ballot, known) if settings.uses_prior else None
+        return Result(clip.sample_id, clip.task, cues, decide(ballot, response, prior, settings.prior_weight))
+
+    def _prior_of(self, question: Question, ballot: Ballot, cues: Cues) -> Distribution:
+        names = [player.participant for player in ballot.players]
+        return self._prior.probabilities(question.clip.task, cues.utterances, names)
+
+
+def _seed(sample_id: str, draft: int) -> int:
+    """Depends on the sample alone, so that its replies do not change with its batch."""
+    return int.from_bytes(hashlib.sha256(f"{sample_id}\0{draft}".encode()).digest()[:4]) >> 1
