@@ -1,0 +1,54 @@
+"""Writing a batch of replies, each from a seed of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from mmsi.errors import SampleError
+from mmsi.settings.timechat import TimeChatSettings
+
+
+def write(
+    language: Any,
+    prompts: Sequence[torch.Tensor],
+    seeds: Sequence[int | None],
+    settings: TimeChatSettings,
+    stop: int,
+) -> list[list[int]]:
+    """The tokens that follow each prompt's embeddings: sampled, or for a seed of None the likeliest."""
+    ones = [torch.ones(len(prompt), dtype=torch.long, device=prompt.device) for prompt in prompts]
+    written = language.generate(
+        inputs_embeds=torch.nn.utils.rnn.pad_sequence(prompts, batch_first=True, padding_side="left"),
+        attention_mask=torch.nn.utils.rnn.pad_sequence(ones, batch_first=True, padding_side="left"),
+        logits_processor=transformers.LogitsProcessorList([Draws(seeds, settings)]),
+        do_sample=False,
+        max_new_tokens=settings.max_new_tokens,
+        eos_token_id=stop,
+        pad_token_id=stop,
+    )
+    return [row[: row.index(stop)] if stop in row else row for row in written.tolist()]
+
+
+class Draws:
+    """Leaves each seeded row only the token that it drew. `generate` would draw all rows from one generator."""
+
+    def __init__(self, seeds: Sequence[int | None], settings: TimeChatSettings) -> None:
+        self._chances = {row: np.random.default_rng(seed) for row, seed in enumerate(seeds) if seed is not None}
+        self._temperature, self._nucleus = settings.temperature, transformers.TopPLogitsWarper(settings.top_p)
+
+    def __call__(self, written: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        if logits.isnan().any():
+            raise SampleError("the model's scores are not numbers. If it overflowed, set reasoning.dtype=float32.")
+        if not self._chances:
+            return logits
+        rows = list(self._chances)
+        cumulative = self._nucleus(written, logits[rows].float() / self._temperature).softmax(-1).cumsum(-1)
+        # Above 0, so that the draw never lands on a token that the nucleus has left out.
+        points = cumulative.new_tensor([[1 - chance.random()] for chance in self._chances.values()])
+        drawn = torch.searchsorted(cumulative, points * cumulative[:, -1:])
+        logits = logits.clone()
+        logits[rows] = torch.full_like(logits[rows], -torch.inf).scatter(1, drawn, 0.0)
+        return logits

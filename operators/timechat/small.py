@@ -1,0 +1,73 @@
+"""A small TimeChat with random weights and no download, to try training on a laptop."""
+
+import json
+import re
+import string
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+import transformers
+
+from operators.timechat.config import Stack, TimeChatConfig
+from operators.timechat.connector import Connector
+from operators.timechat.folders import Frozen
+from operators.timechat.inputs import AFTER_VIDEO, BEFORE_VIDEO, FRAME_SENTENCE
+from operators.timechat.model import image_encoder
+
+SMALL = TimeChatConfig(
+    vision=Stack(layers=1, width=32, heads=2, feed_forward=64),
+    image_size=28,
+    qformer=Stack(layers=2, width=32, heads=2, feed_forward=64),
+    frame_queries=4,
+    time_vocabulary=1024,
+    dropout=0,
+)
+_LANGUAGE = Stack(layers=2, width=48, heads=2, feed_forward=48)
+_REPEATS = 20
+
+
+def random_parts(config: TimeChatConfig, texts: Iterable[str], seed: int = 0) -> tuple[Frozen, Connector]:
+    """Its tokenizer is trained on `texts`, and gives what they repeat most in the fewest tokens."""
+    always = re.split("{.*?}", BEFORE_VIDEO + AFTER_VIDEO.replace("{times}", "0, 0") + FRAME_SENTENCE)
+    tokenizer = _llama_tokenizer([*texts, *always * _REPEATS])
+    sizes = transformers.LlamaConfig(
+        **_LANGUAGE.for_transformers(),
+        vocab_size=len(tokenizer),
+        max_position_embeddings=config.context,
+        initializer_range=_LANGUAGE.width**-0.5,
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        vision, language = image_encoder(config), transformers.LlamaForCausalLM(sizes).requires_grad_(False).eval()
+        connector = Connector(config, _LANGUAGE.width)
+    # Training reaches attention alone. So the output layer must be able to be sure of a token, and the random
+    # feed-forward layers must not drown the tokens and what attention adds to them.
+    language.lm_head.weight *= 3
+    language.model.embed_tokens.weight *= 2
+    for layer in language.model.layers:
+        layer.mlp.down_proj.weight *= 0.3
+    return Frozen(vision, language, tokenizer, _bert_tokenizer()), connector
+
+
+def _llama_tokenizer(texts: Iterable[str]) -> Any:
+    """Like LLaMA's, it writes a number digit by digit, and falls back on bytes."""
+    from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+
+    learner = Tokenizer(models.BPE())
+    apart = pre_tokenizers.Split(Regex("[0-9]"), "isolated")
+    learner.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(split=False), apart])
+    reserved = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    alphabet = [*string.ascii_letters, *string.digits, *string.punctuation]
+    learner.train_from_iterator(
+        texts,
+        trainers.BpeTrainer(vocab_size=1024, special_tokens=reserved, initial_alphabet=alphabet, show_progress=False),
+    )
+    learnt = json.loads(learner.to_str())["model"]
+    return transformers.LlamaTokenizer(vocab=learnt["vocab"], merges=[tuple(pair) for pair in learnt["merges"]])
+
+
+def _bert_tokenizer() -> Any:
+    words = FRAME_SENTENCE.format(time="").lower().replace(".", " .").split()
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *string.digits, *(f"##{n}" for n in range(10))]
+    return transformers.BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})
