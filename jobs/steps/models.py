@@ -9,6 +9,7 @@ from mmsi.errors import Refusal
 from mmsi.fingerprint import checkpoints_of
 from mmsi.reasoning import notices
 from mmsi.settings import Settings, loading
+from mmsi.training import adapter_cards
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,7 @@ class Models:
     names: dict[str, str]  # By setting.
     revisions: dict[str, str]  # By setting.
     warnings: list[str]
+    model_type: str | None = None  # Of the reasoning model, from its config.json.
 
     @property
     def revisions_by_name(self) -> dict[str, str]:
@@ -28,6 +30,8 @@ class Models:
 
 
 def pin(stages: Sequence[str], settings: Settings, tasks: Sequence[str]) -> Models:
+    if "reasoning.model" in checkpoints_of(stages, settings):
+        settings = adapter_cards.with_task_adapters(settings)
     typed = checkpoints_of(stages, settings)
     revisions, problems = {}, []
     for key, name in typed.items():
@@ -42,7 +46,10 @@ def pin(stages: Sequence[str], settings: Settings, tasks: Sequence[str]) -> Mode
 
     paths = {key: storage.absolute(name) for key, name in typed.items() if not checkpoints.on_hub(name)}
     settings, names = loading.changed(settings, paths), typed | paths
-    warnings = notices.warnings(settings, tasks, _model_type(names, revisions))
+    model_type = _model_type(names, revisions)
+    warnings = notices.warnings(settings, tasks, model_type)
+    if "reasoning.model" in names:
+        warnings += adapter_cards.warnings(settings, tasks, revisions)
     if random := [key for key, name in paths.items() if checkpoints.has_random_weights(name)]:
         if not settings.allow_random_weights:
             raise Refusal(
@@ -50,7 +57,7 @@ def pin(stages: Sequence[str], settings: Settings, tasks: Sequence[str]) -> Mode
                 "nothing. Use trained weights, or pass --set allow_random_weights=true."
             )
         warnings.append(f"Random weights in {', '.join(random)}: these results mean nothing.")
-    return Models(settings, names, revisions, warnings)
+    return Models(settings, names, revisions, warnings, model_type)
 
 
 def _model_type(names: dict[str, str], revisions: dict[str, str]) -> str | None:

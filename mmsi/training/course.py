@@ -38,11 +38,8 @@ class Course:
         return self.settings.training.epochs * self.steps_an_epoch
 
     def batches(self, epoch: int) -> list[list[Lesson]]:
-        order = random.Random(self.seed(epoch)).sample(self.lessons, len(self.lessons))
+        order = random.Random(seed_of(self.settings, epoch)).sample(self.lessons, len(self.lessons))
         return list(groups(order, self.batch_size))
-
-    def seed(self, epoch: int, sample_id: str = "") -> int:
-        return int(digest(self.settings.training.seed, epoch, sample_id), 16) >> 1
 
     def learning_rate(self, step: int) -> float:
         """Of the step that follows `step` finished ones."""
@@ -57,6 +54,10 @@ class Course:
     def validates_after(self, epoch: int) -> bool:
         epochs = self.settings.training.epochs
         return bool(self.held_out) and (epochs - 1 - epoch) % math.ceil(epochs / _MOST_VALIDATIONS) == 0
+
+
+def seed_of(settings: Settings, epoch: int, sample_id: str = "") -> int:
+    return int(digest(settings.training.seed, epoch, sample_id), 16) >> 1
 
 
 def held_out_scenes(lessons: Sequence[Lesson], share: float) -> set[str]:

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 
+from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Prompt
 from mmsi.reasoning.inputs import shown
 from mmsi.reasoning.players import number_players
@@ -38,13 +39,15 @@ class Example:
 class ExampleWriter:
     def __init__(self, settings: Settings, media: frozenset[str]) -> None:
         """`media` is what the model takes."""
-        self._write_prompt, self._media = PromptWriter(settings.reasoning), media
+        self._write_prompt, self._media = PromptWriter(settings.reasoning, settings.temporal), media
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal
 
     def __call__(self, lesson: Lesson, question: Question, seed: int | None) -> Example:
         """Without a seed, the prompt is the very one that inference writes."""
         if not TASKS[question.clip.task].has_participants:
+            if not question.frames:
+                raise SampleError("it has no picture, and its task is answered from the frames. Give it a video.")
             reply = written(question.clip.task, lesson.events, question.clip.start)
             return Example(self._write_prompt(question, (), self._media), reply, seed)
         players = number_players(question.participants, question.cues.people)

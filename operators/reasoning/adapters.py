@@ -58,6 +58,12 @@ class Adapters:
         self._slots[name] = slot
         self._switch(self._active)
 
+    def resume(self, name: str) -> tuple[Any, str]:
+        """The peft model, with this adapter active and open to further training, and its name there."""
+        self.use(name)
+        self._peft.set_adapter(self._slots[name], inference_mode=False)
+        return self._peft, self._slots[name]
+
     def use(self, name: str | None) -> None:
         """Make one adapter the active one, or none."""
         if name != self._active:

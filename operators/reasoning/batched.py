@@ -74,6 +74,11 @@ class BatchedEngine:
         capacity = max((row.length for row in rows), default=0) + room + 1
         return BatchSession(self._chat, self._stepper_for(len(rows), capacity), rows, adapter)
 
+    def tokens(self, prompt: Pieces, reply: Sequence[int]) -> Tokens:
+        """The whole prompt and then `reply`, as the decoder takes them: the input of a training step."""
+        pieces = (*prompt.opening, *prompt.body, Piece(Span(torch.tensor([prompt.last_token, *reply]))))
+        return Tokens(self._embed(pieces, None), self._positions(pieces, 0)[0])
+
     def release(self) -> None:
         self._stepper = None
         self._embeddings.clear()

@@ -77,6 +77,12 @@ class ChatModel:
             return self._render([("user", f"{system}\n\n{user}")])
         return self._render([("user", [{"type": "text", "text": f"{system}\n\n"}, *user])])
 
+    def end_of_reply(self) -> int:
+        """The token with which the chat template closes a reply, which need not be the tokenizer's own."""
+        answered = self._render([("user", "(question)"), ("assistant", "(reply)")], reply_follows=False)
+        closing = [token for token in self.encode(answered.rpartition("(reply)")[2]) if token in self.stop_ids]
+        return closing[0] if closing else self.tokenizer.eos_token_id
+
     def flatten(self, parts: Sequence[Part]) -> list[str | Medium]:
         """`parts` as text and the media that this model takes one at a time."""
         return [item for part in parts for item in (part.stills() if isinstance(part, Footage) else [part])]

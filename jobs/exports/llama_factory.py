@@ -1,0 +1,18 @@
+"""A corpus as a training set for LLaMA-Factory: ShareGPT messages, with their images, frames and sounds as files."""
+
+import argparse
+
+from jobs.training.options import add_export_options, training_request_from
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_export_options(parser)
+
+
+def export(arguments: argparse.Namespace) -> list[str]:
+    from jobs.training.sharegpt import write_training_set
+    from operators.cluster import Cluster
+
+    asked = training_request_from(argparse.Namespace(**vars(arguments), corpus=arguments.source))
+    with Cluster() as cluster:
+        return write_training_set(asked, arguments.output, cluster)

@@ -1,0 +1,1 @@
+"""The steps of `mmsi train`, starting from `training.py`."""

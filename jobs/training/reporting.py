@@ -1,0 +1,117 @@
+"""What the user is told before, during and after a training."""
+
+import json
+import shlex
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from jobs.steps.console import Progress, say
+from mmsi import storage
+from mmsi.settings import loading
+from mmsi.tasks import TASKS
+from mmsi.training import adapter_cards, folders
+from mmsi.training.workers import Workers
+from operators.training.assignment import Assignment
+
+_LOOK_EVERY_SECONDS = 2.0
+
+
+def announce(assignment: Assignment, workers: Workers, *, resumed: bool) -> None:
+    say(f"{'Resuming from the last checkpoint' if resumed else 'Training'}, on {workers}.")
+    for course in assignment.courses:
+        held_out = f"{len(course.held_out):,} held out"
+        if course.settings.training.validation_share and not course.held_out:
+            held_out = "none held out, since all are of one scene"
+        say(f"{course.name}: {len(course.lessons):,} samples in {course.steps:,} steps; {held_out}.")
+
+
+@contextmanager
+def watching(assignment: Assignment) -> Iterator[None]:
+    """Shows what the leading worker leaves in the output, which it can reach from any node."""
+    steps_before, total = {}, 0
+    for course in assignment.courses:
+        steps_before[course.name], total = total, total + course.steps
+    progress, stop, told = Progress("Training", total, "step"), threading.Event(), set()
+
+    def look() -> None:
+        with suppress(Exception):  # Not yet written, or a store that is slow to answer: it is only a display.
+            seen = json.loads(storage.read(storage.join(assignment.output, folders.PROGRESS)))
+            progress.done, progress.failed = steps_before[seen["adapter"]] + seen["step"], seen["failed"]
+            for epoch in seen["epochs"]:
+                if (seen["adapter"], epoch["epoch"]) not in told:
+                    told.add((seen["adapter"], epoch["epoch"]))
+                    say(f"{seen['adapter']}, epoch {epoch['epoch']}: {_figures(epoch)}.")
+
+    def keep_looking() -> None:
+        while not stop.wait(_LOOK_EVERY_SECONDS):
+            look()
+
+    look()
+    watcher = threading.Thread(target=keep_looking, daemon=True)
+    with progress:
+        watcher.start()
+        try:
+            yield
+            look()
+        finally:
+            stop.set()
+            watcher.join()
+
+
+def summary(output: str, record: folders.Stored, allowed_failures: int) -> str:
+    lines, counts, cards = [], record["counts"], []
+    for name, folder in folders.adapter_folders(output, record).items():
+        if card := folders.finished_card(folder, record["training_id"]):
+            outline, history = record["adapters"][name], card["history"]
+            took = f"{outline['samples']:,} samples, {outline['steps']:,} steps in {history['seconds']:,.0f} s"
+            lines += [f"{name}: {took}; {_figures(history['epochs'][-1])}.", f"  Loss curve: {folder}/{folders.CURVE}"]
+            cards.append(card)
+    if counts["model_labelled"]:
+        lines.append(f"{counts['model_labelled']:,} samples are model-labelled: accuracy on them is agreement.")
+    if counts["failed"]:
+        lines.append(f"{counts['failed']:,} of {counts['samples']:,} samples were skipped; see {folders.FAILURES}.")
+        lines.append(f"First failure: {record['first_failure']}")
+    if record["status"] == "stopped":
+        lines.append("Stopped early: too many samples failed. Mend the cause, or raise --max-failures, and run again.")
+    elif counts["failed"] > allowed_failures:
+        lines.append(f"More samples failed than --max-failures allows ({allowed_failures:,}).")
+    lines += [f"Warning: {warning}" for warning in record["warnings"]]
+    if record["status"] == "complete":
+        lines.append(f"Use it with: mmsi eval CORPUS {shlex.join(_eval_options(output, record, cards))}")
+    return storage.redact("\n".join([*lines, f"Output: {output}"]))
+
+
+def _figures(epoch: Mapping[str, Any]) -> str:
+    def number(loss: float | None) -> str:
+        return "unknown" if loss is None else f"{loss:.3f}"
+
+    text = f"loss {number(epoch['loss'])}"
+    if validation := epoch["validation"]:
+        scores = [
+            f", {task} {score['metric']} {score['percent']:.1f}% of {score['samples']:,}"
+            for task, score in validation["scores"].items()
+        ]
+        text += f"; on held-out scenes, loss {number(validation['loss'])}{''.join(scores)}"
+    return text
+
+
+def _eval_options(output: str, record: folders.Stored, cards: list[folders.Stored]) -> list[str]:
+    """Those that give the adapter the model and the prompt that it was trained with."""
+    reasoning = record["settings"]["reasoning"]
+    wanted = {f"reasoning.{name}": reasoning[name] for name in ("model", "templates")}
+    prompts = {task: prompt for card in cards for task, prompt in card["prompts"].items()}
+    for prompt in prompts.values():
+        wanted |= prompt["settings"]
+    if any(TASKS[task].has_participants for task in prompts):
+        wanted["reasoning.prior_weight"] = 0
+    usual = loading.flatten(loading.load(record["profile"]).model_dump(mode="json"))
+    changes = [adapter_cards.assignment(key, value) for key, value in wanted.items() if value != usual[key]]
+    return [
+        "--profile",
+        record["profile"],
+        "--adapter",
+        output,
+        *(word for each in changes for word in ("--set", each)),
+    ]

@@ -1,0 +1,121 @@
+"""Which samples of a corpus are trained on, and under which settings, before any cue is perceived."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from jobs.steps.console import say
+from jobs.steps.opening import Opening, open_request
+from jobs.training.options import TRACE_CUES, TrainingRequest
+from mmsi import storage
+from mmsi.errors import Refusal
+from mmsi.records import Sample
+from mmsi.run import record
+from mmsi.settings import Settings, loading
+from mmsi.tasks import TASKS
+from mmsi.temporal.watching import suited_to
+from mmsi.traces.trace import Trace
+from operators.cluster import Cluster
+
+_TRAINING_SPLITS = ("train", "training")
+_PAPERS_DEPTH = "2-step"
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    asked: TrainingRequest
+    opening: Opening
+    settings: Settings
+    split: str | None  # None: the samples that have none.
+    traces: Mapping[str, Trace]
+    chosen: frozenset[str]  # By sample id.
+    tasks: tuple[str, ...]
+
+    def samples(self) -> Iterator[Sample]:
+        return (sample for sample in self.opening.corpus.samples() if sample.clip.sample_id in self.chosen)
+
+
+def select(asked: TrainingRequest, cluster: Cluster) -> Selection:
+    request = replace(asked.request, corpus=_corpus_in(asked.request.corpus or ""))
+    asked = replace(asked, request=request)
+    # Like gold cues, those of the traces need no recording.
+    opening = open_request(replace(request, cues="gold") if request.cues == TRACE_CUES else request, cluster)
+    corpus, traces = opening.corpus, _traces(asked)
+    split = _split(Counter(sample.split for sample in corpus.samples()), request.split, corpus.manifest)
+    tasks, total = {}, 0
+    for sample in islice((sample for sample in corpus.samples() if sample.split == split), request.limit):
+        total += 1
+        labelled = sample.answer is not None if TASKS[sample.clip.task].has_participants else bool(sample.events)
+        if labelled and (not asked.traces or sample.clip.sample_id in traces):
+            tasks[sample.clip.sample_id] = sample.clip.task
+    needed = f"a trace in {asked.traces} and an `answer`" if asked.traces else "an `answer` or `events`"
+    if not tasks:
+        raise Refusal(f"none of the {total:,} samples chosen from {corpus.manifest} has {needed}, to train on.")
+    if len(tasks) < total:
+        say(f"Note: {len(tasks):,} of {total:,} samples have {needed}. The others are left out.")
+    names = tuple(task for task in TASKS if task in set(tasks.values()))
+    settings = suited_to(names, _for_a_student(opening.settings, asked, names))
+    return Selection(asked, opening, settings, split, traces, frozenset(tasks), names)
+
+
+def _corpus_in(location: str) -> str:
+    """A labelling run stands for the corpus that it made."""
+    folder = storage.absolute(location)
+    with storage.reaching(folder):
+        stored = record.read(folder)
+    return storage.join(folder, "corpus") if stored and stored.get("kind") == "labelling" else location
+
+
+def _traces(asked: TrainingRequest) -> dict[str, Trace]:
+    if not asked.traces:
+        return {}
+    from mmsi.traces.kept import kept_traces
+
+    traces = kept_traces(asked.traces, reviewed_only=asked.reviewed_only)
+    if not traces and asked.reviewed_only:
+        raise Refusal(f"no trace in {asked.traces} is accepted. Run `mmsi review` on it, or drop --reviewed-only.")
+    return traces
+
+
+def _split(sizes: Counter[str | None], asked: str | None, manifest: str) -> str | None:
+    known = ", ".join(sorted(filter(None, sizes))) or "none, since it has no `split` column"
+    if asked is not None:
+        if asked not in sizes:
+            raise Refusal(f"{manifest} has no sample in the split {asked!r}. Its splits: {known}.")
+        if any(word in asked.lower() for word in ("test", "val", "dev")):
+            say(f"Warning: training on the split {asked!r}. Figures measured on it will then mean nothing.")
+        return asked
+    for split in sizes:
+        if split and split.lower() in _TRAINING_SPLITS:
+            return split
+    if None not in sizes:
+        raise Refusal(
+            f"{manifest} has no split called train, and no other is trained on unasked. Its splits: {known}. "
+            "Name one with --split."
+        )
+    if len(sizes) > 1:
+        say(f"Note: training on the samples without a split, and not on {known}.")
+    return None
+
+
+def _for_a_student(settings: Settings, asked: TrainingRequest, tasks: tuple[str, ...]) -> Settings:
+    """The prompt must ask for the reply that is taught. And validation measures the model, without the prior."""
+    reasoning = settings.reasoning
+    if reasoning.backend != "model":
+        raise Refusal(f"only a model in process can be trained, and not the {reasoning.backend} reasoner.")
+    if reasoning.prompt != "standard":
+        raise Refusal(
+            f"reasoning.prompt is {reasoning.prompt}, but a student is trained on the standard prompt. To train "
+            "without some inputs, turn them off, as in `--set reasoning.verbal_cues=false`."
+        )
+    depth = reasoning.depth
+    if asked.traces and "depth" not in reasoning.model_fields_set:
+        depth = _PAPERS_DEPTH
+    elif not asked.traces and depth != "none" and any(TASKS[task].has_participants for task in tasks):
+        if "reasoning.depth" in asked.request.overrides:
+            raise Refusal(f"reasoning.depth={depth} needs traces to learn from. Give --traces, or set it to none.")
+        depth = "none"
+    if depth != reasoning.depth:
+        say(f"Note: training {'on' if asked.traces else 'without'} traces, so reasoning.depth is {depth}.")
+    return loading.changed(settings, {"reasoning.depth": depth, "reasoning.prior_weight": 0, "reasoning.prior": None})

@@ -1,0 +1,224 @@
+"""A training from start to end: check, resume, train what is left, and record it."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jobs.steps import models, places
+from jobs.steps.console import say
+from jobs.steps.writer import now, release
+from jobs.training import reporting
+from jobs.training.material import Material, gather
+from jobs.training.options import TrainingRequest
+from jobs.training.selection import Selection, select
+from mmsi import fingerprint, storage
+from mmsi.errors import Refusal
+from mmsi.run import record as runs
+from mmsi.run.lease import Lease
+from mmsi.settings import Settings, loading
+from mmsi.training import adapter_cards, folders
+from mmsi.training.course import Course, held_out_scenes
+from mmsi.training.workers import plan_workers
+from operators.cluster import Cluster
+from operators.runtime import Runtime
+from operators.training.assignment import Assignment
+from operators.training.trainee import defaults_of
+
+_VALIDATION_BATCH = {True: 8, False: 4}  # By whether there is a GPU.
+_NOT_OURS = (runs.RECORD, "config.json", "adapter_config.json", "samples.jsonl", folders.FAILURES, folders.CURVE)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    selection: Selection
+    models: models.Models
+    fingerprints: fingerprint.Fingerprints
+    output: str
+
+
+def train(asked: TrainingRequest, cluster: Cluster) -> tuple[str, folders.Stored]:
+    """The output, and its record."""
+    job = _prepare(asked, cluster)
+    output = job.output
+    _continued(job, job.fingerprints)  # Refuses before the cues are perceived.
+    material = gather(job.selection, storage.join(output, folders.CUES), cluster)
+    prints = job.fingerprints | {"data": {"the samples' digest": material.digest}}
+    stored = _continued(job, prints)
+    if stored and stored["status"] == "complete" and not _unfinished(output, stored):
+        say("This training is complete, and nothing has changed.")
+        return output, stored
+    with Lease(output).held(say) as lease:
+        return output, _run(replace(job, fingerprints=prints), material, lease, cluster)
+
+
+def _prepare(asked: TrainingRequest, cluster: Cluster) -> Job:
+    request = asked.request
+    if request.output and not request.profile and not request.overwrite:
+        # A training that resumes on other hardware must keep its model.
+        stored = _stored(places.chosen_output(request.output))
+        if stored and stored["profile"] in loading.PROFILES:
+            asked = replace(asked, request=replace(request, profile=stored["profile"]))
+    selection = select(asked, cluster)
+    pinned = models.pin(["reasoning"], selection.settings, tasks=())
+    for warning in pinned.warnings:
+        say(f"Warning: {warning}")
+    given = pinned.settings.training.model_fields_set
+    defaults = {f"training.{key}": value for key, value in defaults_of(pinned.model_type).items() if key not in given}
+    pinned = replace(pinned, settings=loading.changed(pinned.settings, defaults))
+
+    training, corpus = pinned.settings.training, selection.opening.corpus
+    prints = fingerprint.fingerprints(["reasoning"], pinned.settings, pinned.revisions, selection.tasks)
+    prints["training"] = loading.flatten({"training": training.model_dump(exclude=set(training.OPERATIONAL))})
+    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
+    chosen = request.references, selection.split, request.limit, request.cues, asked.traces, asked.reviewed_only
+    identity = fingerprint.digest(source, prints, chosen)
+    output = selection.opening.output or places.default_output(f"{corpus.name}-adapter", identity)
+    if any(each == output or each.startswith(f"{output}/") for each in pinned.files):
+        raise Refusal(f"{output} holds the model or adapter that this training starts from. Choose another --output.")
+    return Job(selection, pinned, prints, output)
+
+
+def _stored(output: str) -> folders.Stored | None:
+    with storage.reaching(output):
+        return folders.read(output, folders.RECORD)
+
+
+def _continued(job: Job, prints: fingerprint.Fingerprints) -> folders.Stored | None:
+    """The record of the training that this job continues, if there is one."""
+    output, stored = job.output, _stored(job.output)
+    if stored is None:
+        names = (*_NOT_OURS, folders.RECORD, *(f"{task}/adapter_config.json" for task in job.selection.tasks))
+        if taken := [name for name in names if storage.exists(storage.join(output, name))]:
+            raise Refusal(f"{output} is no training's output, but holds {', '.join(taken)}. Choose another --output.")
+        return None
+    checkpoints = (folders.checkpoint_of(output, name) for name in stored["adapters"])
+    has_work = any(map(storage.exists, checkpoints)) or len(_unfinished(output, stored)) < len(stored["adapters"])
+    if job.selection.asked.request.overwrite or not has_work:
+        return None
+    if changes := fingerprint.differences(stored["fingerprints"], prints):
+        if "data" in prints:
+            changes = ["the samples differ: some were added or removed, or have other labels, traces, cues or media"]
+        remedy = "Choose another --output, or pass --overwrite to discard that training."
+        raise Refusal("\n  ".join([f"{output} holds a training that differs from this one:", *changes, remedy]))
+    return stored
+
+
+def _unfinished(output: str, record: folders.Stored) -> list[str]:
+    places_by_name = folders.adapter_folders(output, record).items()
+    return [name for name, folder in places_by_name if not folders.finished_card(folder, record["training_id"])]
+
+
+def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folders.Stored:
+    from operators.training.launch import launch  # Importing Ray Train takes seconds, which a refusal should not.
+
+    output, budget, samples = job.output, job.selection.asked.request.max_failures, len(job.selection.chosen)
+    resumed = _continued(job, job.fingerprints)
+    settings = job.models.settings
+    if resumed:  # The batch does not follow the workers a second time, so the steps stay the same.
+        settings = loading.changed(settings, {"training.batch_size": resumed["settings"]["training"]["batch_size"]})
+    workers = plan_workers(cluster.nodes(), settings)
+    settings = loading.changed(settings, {"training.batch_size": settings.training.batch_size or workers.count})
+    places.require_shared(cluster, {lease.location: "the output"} | job.models.files | material.files)
+    if not resumed and (earlier := _stored(output)):
+        folders.remove_results(output, earlier)
+
+    record = _record(job, settings, material, resumed)
+    courses = _courses(job, settings, material, record)
+    record["adapters"] = {course.name: _outline(course, output) for course in courses}
+    runtime = Runtime(
+        settings.reasoning.batch_size or _VALIDATION_BATCH[workers.on_gpu],
+        workers.threads,
+        job.models.revisions_by_name,
+    )
+    assignment = Assignment(
+        *(output, record["training_id"], lease, job.models.model_type, courses, runtime, workers.readers),
+        *(budget, samples, material.failures),
+    )
+
+    def save(status: str) -> None:
+        record.update(status=status, updated=now())
+        lease.check()
+        runs.write_json(output, folders.RECORD, record)
+
+    save("running")
+    try:
+        reporting.announce(assignment, workers, resumed=resumed is not None)
+        with reporting.watching(assignment):
+            ending = launch(assignment, workers, cluster.log_folder())
+        if ending.refusal:
+            raise Refusal(ending.refusal)
+    except BaseException as error:
+        with suppress(Exception):  # The first error is the one to show.
+            save("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
+        raise
+    record["counts"]["failed"] = len(ending.failures)
+    record["first_failure"] = folders.write_failures(output, ending.failures)
+    save("stopped" if ending.stopped else "complete")
+    if not ending.stopped:
+        folders.remove_checkpoints(output, record)
+    return record
+
+
+def _record(job: Job, settings: Settings, material: Material, resumed: folders.Stored | None) -> folders.Stored:
+    selection, before = job.selection, resumed or {"training_id": uuid.uuid4().hex[:12], "started": now()}
+    return {
+        "format_version": folders.FORMAT_VERSION,
+        "status": "running",
+        "training_id": before["training_id"],
+        "version": release(),
+        "started": before["started"],
+        "data": {
+            "corpus": selection.opening.corpus.manifest,
+            "split": selection.split,
+            "limit": selection.asked.request.limit,
+            "cues": selection.asked.request.cues,
+            "traces": selection.asked.traces and storage.absolute(selection.asked.traces),
+            "reviewed_only": selection.asked.reviewed_only,
+        },
+        "counts": {"samples": len(selection.chosen), "model_labelled": material.model_labelled, "failed": 0},
+        "profile": selection.opening.profile,
+        "warnings": job.models.warnings,
+        "base_model": {"name": settings.reasoning.model, "revision": job.models.revisions["reasoning.model"]},
+        "settings": settings.model_dump(mode="json"),
+        "fingerprints": job.fingerprints,
+    }
+
+
+def _courses(job: Job, settings: Settings, material: Material, record: folders.Stored) -> tuple[Course, ...]:
+    tasks = tuple(task for task in job.selection.tasks if any(each.clip.task == task for each in material.lessons))
+    groups = {task: (task,) for task in tasks} if settings.training.per_task or len(tasks) == 1 else {"all": tasks}
+    shared = ("format_version", "training_id", "version", "base_model", "data", "warnings", "settings")
+    courses = []
+    for name, own in groups.items():
+        starts = {settings.reasoning.adapter_for(task) for task in own}
+        if len(starts) > 1:
+            raise Refusal("one adapter is trained for all tasks, so it can start from only one. Give one --adapter.")
+        reasoning = settings.reasoning.model_copy(update={"adapter": starts.pop(), "adapters": {}})
+        lessons = [lesson for lesson in material.lessons if lesson.clip.task in own]
+        scenes = held_out_scenes(lessons, settings.training.validation_share)
+        card = {key: record[key] for key in shared} | {
+            "prompts": {task: adapter_cards.prompt_of(task, settings) for task in own},
+            "held_out_scenes": sorted(scenes),
+        }
+        courses.append(
+            Course(
+                name,
+                settings.model_copy(update={"reasoning": reasoning}),
+                tuple(lesson for lesson in lessons if lesson.clip.scene not in scenes),
+                tuple(lesson for lesson in lessons if lesson.clip.scene in scenes),
+                storage.join(job.output, name) if len(groups) > 1 else job.output,
+                card,
+            )
+        )
+    return tuple(courses)
+
+
+def _outline(course: Course, output: str) -> dict[str, Any]:
+    return {
+        "folder": "." if course.folder == output else course.name,
+        "tasks": list(course.card["prompts"]),
+        "samples": len(course.lessons),
+        "held_out": len(course.held_out),
+        "steps": course.steps,
+    }

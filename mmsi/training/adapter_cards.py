@@ -1,0 +1,106 @@
+"""What an adapter remembers of its training, and what `--adapter` makes of that."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mmsi import checkpoints, storage
+from mmsi.errors import Refusal
+from mmsi.reasoning.prompts import prompt_digest, temporal_prompt_digest
+from mmsi.settings import Settings, loading
+from mmsi.tasks import TASKS
+from mmsi.training import folders
+
+_SHAPE_A_CHOICE = (
+    *("prompt", "depth", "nobody", "reference_audio", "reference_images", "verbal_cues", "nonverbal_cues"),
+    *("fps", "max_frames", "frame_size"),
+)
+_SHAPE_A_TEMPORAL_QUESTION = ("frames", "frame_size", "transcript", "sound")
+
+
+def prompt_of(task: str, settings: Settings) -> dict[str, Any]:
+    """The version of a task's templates, and the settings that shape its prompt."""
+    if TASKS[task].has_participants:
+        version, section, names = prompt_digest(settings), "reasoning", _SHAPE_A_CHOICE
+    else:
+        version, section, names = temporal_prompt_digest(settings), "temporal", _SHAPE_A_TEMPORAL_QUESTION
+    values = getattr(settings, section)
+    return {"version": version, "settings": {f"{section}.{name}": getattr(values, name) for name in names}}
+
+
+def with_task_adapters(settings: Settings) -> Settings:
+    """The output of a training on several tasks stands for the adapter of each."""
+    reasoning, changes = settings.reasoning, {}
+    if reasoning.adapter and (by_task := _adapters_in(reasoning.adapter)):
+        own = {f"reasoning.adapters.{task}": each for task, each in by_task.items() if task not in reasoning.adapters}
+        changes = {"reasoning.adapter": None, **own}
+    for task, location in reasoning.adapters.items():
+        if by_task := _adapters_in(location):
+            if task not in by_task:
+                raise Refusal(f"{location} holds adapters for {' and '.join(by_task)}, but none for {task}.")
+            changes[f"reasoning.adapters.{task}"] = by_task[task]
+    return loading.changed(settings, changes) if changes else settings
+
+
+def warnings(settings: Settings, tasks: Sequence[str], revisions: Mapping[str, str]) -> list[str]:
+    """Where this run differs from its adapters' training. `revisions` is by setting."""
+    reasoning, found = settings.reasoning, []
+    for task in tasks:
+        adapter = reasoning.adapter_for(task)
+        setting = f"reasoning.adapters.{task}" if task in reasoning.adapters else "reasoning.adapter"
+        if adapter is None and reasoning.adapters:
+            found.append(f"No adapter was given for {task}, so the untuned model answers it.")
+        elif adapter and (card := _card(adapter, setting, revisions[setting])):
+            differences = _differences(card, task, settings, revisions["reasoning.model"])
+            found += [f"The adapter {storage.redact(adapter)} was trained {each}" for each in differences]
+    return list(dict.fromkeys(found))
+
+
+def assignment(key: str, value: object) -> str:
+    """As `--set` takes it."""
+    return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+
+
+def _differences(card: folders.Stored, task: str, settings: Settings, revision: str) -> list[str]:
+    found, base = [], card["base_model"]
+    if base["revision"] != revision:
+        found.append(
+            f"on {base['name']} (revision {base['revision'][:12]}), and this run loads other files. Unless they hold "
+            "the same weights, choose that model with `--set reasoning.model=...`."
+        )
+    if task not in card["prompts"]:
+        return [*found, f"for {' and '.join(card['prompts'])}, and not for {task}."]
+    was, now = card["prompts"][task], prompt_of(task, settings)
+    changed = {key: value for key, value in was["settings"].items() if now["settings"].get(key, value) != value}
+    if was["version"] != now["version"]:
+        templates = card["settings"]["reasoning"]["templates"]
+        if templates == settings.reasoning.templates:
+            found.append(f"with another prompt: the templates have changed since (version {was['version']}).")
+        else:
+            changed["reasoning.templates"] = templates
+    if changed:
+        options = " ".join(f"--set {assignment(key, value)}" for key, value in changed.items())
+        found.append(f"with another prompt, and works best with its own: {options}")
+    return found
+
+
+def _adapters_in(location: str) -> dict[str, str]:
+    """By task. Empty for anything but a training's output with several adapters."""
+    if checkpoints.on_hub(location):
+        return {}
+    output = storage.absolute(location)
+    with storage.reaching(output):
+        record = folders.read(output, folders.RECORD)
+    if record is None:
+        return {}
+    if record["status"] != "complete":
+        raise Refusal(f"the training in {output} has not finished. Run its command again, and it will continue.")
+    places = folders.adapter_folders(output, record)
+    by_task = {task: places[name] for name, each in record["adapters"].items() for task in each["tasks"]}
+    return by_task if len(places) > 1 else {}
+
+
+def _card(adapter: str, setting: str, revision: str) -> folders.Stored | None:
+    if checkpoints.on_hub(adapter):
+        adapter = str(checkpoints.fetch(adapter, setting, revision, ["adapter_config.json", folders.CARD]))
+    return folders.read(adapter, folders.CARD)

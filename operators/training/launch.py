@@ -1,0 +1,93 @@
+"""Running the workers on Ray Train, which places them, and starts them again if one is lost."""
+
+import logging
+import os
+import tempfile
+from functools import partial
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2.api.config import LoggingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+from mmsi.errors import Refusal, Stopped
+from mmsi.training.workers import Workers
+from operators.isolation import USER_HOME_VARIABLE
+from operators.training.assignment import Assignment, Ending
+
+_RESTARTS = 3
+
+
+class _Trainer(DataParallelTrainer):
+    """Unlike TorchTrainer, it shows a worker only its own GPU, and leaves the process group to `Team`."""
+
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        # Ray's handler would end the job with exit code 0.
+        self.controller = controller
+
+
+def launch(assignment: Assignment, workers: Workers, log_folder: str) -> Ending:
+    # A node that is busy or still pulling its image needs more than Ray's minute.
+    os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
+    logging.getLogger("ray.train").setLevel(logging.ERROR)
+    resources = {"GPU": 1} if workers.on_gpu else {"CPU": workers.cpus}
+    # Ray Train's own folder stays empty: checkpoints go to the output, through the same code as all else.
+    with tempfile.TemporaryDirectory(prefix="mmsi-train-") as unused:
+        trainer = _Trainer(
+            partial(_work, [ray.put(assignment)], workers),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=workers.count, use_gpu=workers.on_gpu, resources_per_worker=resources
+            ),
+            run_config=ray.train.RunConfig(
+                name=f"mmsi-{assignment.training_id}",
+                storage_path=unused,
+                failure_config=ray.train.FailureConfig(max_failures=_RESTARTS, controller_failure_limit=_RESTARTS),
+                worker_runtime_env={"env_vars": _environment(workers)},
+                logging_config=LoggingConfig("WARNING"),
+            ),
+        )
+        try:
+            return trainer.fit().return_value
+        except (ray.train.TrainingFailedError, ray.exceptions.RayError) as error:
+            raise Stopped(
+                f"Ray Train gave up: {str(error).strip().splitlines()[-1][:500]}\nIts logs are in {log_folder}. "
+                "The same command continues from the last checkpoint."
+            ) from error
+        finally:
+            if trainer.controller:
+                ray.kill(trainer.controller)  # And with it the workers, on a cluster that outlives this job.
+
+
+def _environment(workers: Workers) -> dict[str, str]:
+    return {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        "OMP_NUM_THREADS": str(workers.threads),
+        # A thread that spins while its partner waits for a core makes a step many times slower.
+        "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE"),
+    } | ({} if workers.on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
+
+
+def _work(stored: "list[ray.ObjectRef[Assignment]]", workers: Workers) -> Ending:
+    if home := os.environ.get(USER_HOME_VARIABLE):  # Before any library looks for its cache.
+        os.environ["HOME"] = home
+    import torch
+
+    from operators.training.loop import train
+    from operators.training.team import Team
+
+    torch.set_num_threads(workers.threads)
+    torch.set_flush_denormal(True)  # The gradients of tokens already learned are that small, and slow a CPU down.
+    context = ray.train.get_context()
+    address = ray.util.get_node_ip_address()
+    team = Team.join(context.get_world_rank(), context.get_world_size(), address, broadcast_from_rank_zero)
+    try:
+        ending = train(ray.get(stored[0]), team)
+    except Refusal as refusal:
+        return Ending(refusal=str(refusal))
+    team.leave()
+    return ending

@@ -1,0 +1,89 @@
+"""A corpus with a rule to learn, and `mmsi train` with its one worker in this process."""
+
+import json
+import random
+from pathlib import Path
+from unittest import mock
+
+from mmsi.errors import Refusal
+from mmsi.pools import Node
+from tests.support.runs import ROOT, write_corpus
+
+COMPACT = ROOT / "mmsi" / "reasoning" / "templates" / "compact"
+NAMES = ("Ann", "Bo", "Cy")
+
+
+def exchange(number, scene, split="train", **changes):
+    """Two turns. The second speaker addresses the first."""
+    first, second = random.Random(number).sample(NAMES, 2)
+    turns = [
+        {"speaker": first, "start": 0, "end": 0.4, "text": "I saw the card."},
+        {"speaker": second, "start": 0.5, "end": 0.9, "text": "Did you?"},
+    ]
+    row = {"sample_id": f"s{number}", "scene": scene, "task": "sti", "split": split, "answer": first}
+    return row | {"utterances": turns} | changes
+
+
+def small_corpus(folder, count=12, **changes):
+    """Four scenes to train on, and a sample to test on."""
+    samples = [exchange(number, f"game{number % 4}", **changes) for number in range(count)]
+    return write_corpus(folder, [*samples, exchange(count, "final", "test")])
+
+
+class Here:
+    """Stands in for a cluster of one small node."""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    def has_gpu(self):
+        return False
+
+    def nodes(self):
+        return [Node(1)]
+
+    def unseen(self, locations):
+        return {}
+
+    def log_folder(self):
+        return ""
+
+
+def train_here(*arguments):
+    """The command's exit code. All of it runs but Ray Train, whose start would take longer than these trainings."""
+    from jobs import train_lora
+    from operators.training.assignment import Ending
+    from operators.training.loop import train
+    from operators.training.team import Team
+
+    def launch(assignment, workers, log_folder):
+        try:
+            return train(assignment, Team())
+        except Refusal as refusal:
+            return Ending(refusal=str(refusal))
+
+    with mock.patch("operators.cluster.Cluster", Here), mock.patch("operators.training.launch.launch", launch):
+        return train_lora.main([str(argument) for argument in arguments])
+
+
+def assignments(**settings):
+    """From `training__epochs=1` to `--set training.epochs=1`."""
+    return [word for key, value in settings.items() for word in ("--set", f"{key.replace('__', '.')}={value}")]
+
+
+def weights_of(folder):
+    from safetensors.torch import load_file
+
+    return load_file(Path(folder, "adapter_model.safetensors"))
+
+
+def largest_difference(first, second):
+    assert first.keys() == second.keys()
+    return max(float((first[name] - second[name]).abs().max()) for name in first)
+
+
+def card_of(folder):
+    return json.loads(Path(folder, "adapter_card.json").read_text())
