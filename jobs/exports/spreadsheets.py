@@ -1,0 +1,68 @@
+"""Turns, answers and boxes as CSV, in which no cell is a formula."""
+
+import argparse
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from jobs.exports import recordings
+
+if TYPE_CHECKING:
+    from mmsi.exports.stored import Recording, StoredRun
+
+Rows = Iterator[Sequence[object]]
+
+# Where lists are parted by semicolons, a spreadsheet starts a new cell at one, and a new row at a line's end.
+_BEFORE_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[ "]*[-+=@\uff0b\uff0d\uff1d\uff20])|\A(?=[\t\r\n])""")
+_ANSWER = ("last_speaker", "answer", "confidence", "outcome", "reasoning", "raw")
+
+add_options = recordings.add_options
+
+
+def export(arguments: argparse.Namespace) -> list[str]:
+    run, chosen = recordings.open_run(arguments)
+    written = []
+    for name, rows in (("turns", _turns), ("answers", _answers), ("people", _people)):
+        prefix = f"{chosen[0].stem}." if arguments.recording else ""
+        written.append(recordings.target(arguments.output, ".csv", f"{prefix}{name}.csv"))
+        recordings.write(written[-1], render(rows(run, chosen)))
+        if written[-1] == arguments.output:  # One file was asked for.
+            break
+    return written
+
+
+def render(rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the system's code page.
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _BEFORE_A_FORMULA.sub("'", value.replace("\0", ""))
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def _turns(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+    yield "recording", "speaker", "start", "end", "text", "score"
+    for recording in chosen:
+        for turn in run.turns(recording):
+            yield recording.name, turn.speaker, turn.start, turn.end, turn.text, turn.score
+
+
+def _answers(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+    yield "recording", "sample_id", "task", "start", "end", *_ANSWER
+    for recording in chosen:
+        for clip in recording.clips:
+            answer = run.answer(clip) or {"outcome": "failed"}
+            yield recording.name, clip.sample_id, clip.task, clip.start, clip.end, *map(answer.get, _ANSWER)
+
+
+def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+    yield "recording", "sample_id", "end", "participant", "xmin", "ymin", "xmax", "ymax", "score"
+    for recording in chosen:
+        for clip in recording.clips:
+            for person in run.people(clip):
+                yield recording.name, clip.sample_id, clip.end, person.participant, *person.box, person.score

@@ -1,0 +1,173 @@
+"""A finished run, read a recording at a time."""
+
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mmsi import storage
+from mmsi.corpus import cells, files
+from mmsi.corpus.columns import Columns
+from mmsi.corpus.problems import Problems, listing
+from mmsi.errors import Refusal
+from mmsi.exports.merging import merged
+from mmsi.exports.names import file_stems, without_common_folder
+from mmsi.metrics import table as scores
+from mmsi.records import Clip, Person, Utterance, Word
+from mmsi.run import record
+
+Row = dict[str, Any]
+_PUBLISHED = ("complete", "stopped")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    name: str  # Its path, relative to the corpus or to the labelled folder. For samples without one, their scene.
+    stem: str  # What to call its files.
+    video: str | None
+    clips: tuple[Clip, ...]
+
+
+class StoredRun:
+    def __init__(self, location: str, corpus: str | None = None) -> None:
+        """`corpus` stands in for the one that run.json names."""
+        self.location = location
+        self._record = record.require(location)
+        if self._record["status"] not in _PUBLISHED:
+            raise Refusal(
+                f"{location} is not complete (its status is {self._record['status']}). "
+                "Wait for its job, or repeat the command that made it."
+            )
+        self._labelling = self._record.get("kind") == "labelling"
+        self._tables: dict[str, _Lookup] = {}
+        manifest = files.table_at(corpus, "samples") if corpus else self._record["corpus"]
+        clips = self._clips(manifest)
+        self.recordings = self._labelled(clips) if self._labelling else _evaluated(clips, files.parent(manifest))
+
+    @property
+    def has_timed_turns(self) -> bool:
+        """A reasoner that writes its own cues gives them no times."""
+        return bool(self._labelling or self._record["cues"]["source"] != "reasoner")
+
+    def turns(self, recording: Recording) -> list[Utterance]:
+        if self._labelling:
+            rows = self._lookup("transcripts", "recording")[recording.name]
+            return sorted(map(_utterance, rows), key=lambda turn: turn.start)
+        heard = self._lookup("utterances", "sample_id")
+        samples = [list(map(_utterance, heard[clip.sample_id])) for clip in recording.clips]
+        return merged(samples, one_voice_at_a_time="asr" in self._record["cues"]["perceived_by"])
+
+    def people(self, clip: Clip) -> list[Person]:
+        rows = self._lookup("people", "sample_id")[clip.sample_id]
+        return [Person(row["participant"], tuple(row["box"]), row["score"]) for row in rows]
+
+    def answer(self, clip: Clip) -> Row | None:
+        """Its row in `answers/`, which a failed sample lacks."""
+        return next(iter(self._lookup("answers", "sample_id")[clip.sample_id]), None)
+
+    def _clips(self, manifest: str) -> list[Clip]:
+        """The tables do not say which recording a sample is from, and the corpus may have been edited since."""
+        if not self._record["counts"].get("samples"):
+            return []
+        rows = self._read(scores.FOLDER).select(["sample_id", "scene", "task", "start", "end"]).to_pylist()
+        remedy = "Give the run's corpus with --corpus."
+        with storage.reaching(manifest):
+            if not storage.exists(manifest):
+                raise Refusal(f"{manifest}, which says what recording each sample is from, is gone. {remedy}")
+        videos = _videos(manifest)
+        if gone := [row["sample_id"] for row in rows if row["sample_id"] not in videos]:
+            raise Refusal(f"{manifest} lacks {len(gone):,} of the run's samples: {listing(gone, 3)}. {remedy}")
+        return [Clip(**row, video=videos[row["sample_id"]]) for row in rows]
+
+    def _labelled(self, clips: Iterable[Clip]) -> list[Recording]:
+        rows = [row for row in self._read("recordings").to_pylist() if not row["failure"]]
+        stems = file_stems([row["recording"] for row in rows])
+        own = defaultdict(list)
+        for clip in clips:
+            own[storage.redact(clip.video or "")].append(clip)
+        return [
+            Recording(row["recording"], stems[row["recording"]], row["video"], tuple(own[storage.redact(row["video"])]))
+            for row in rows
+        ]
+
+    def _lookup(self, folder: str, key: str) -> "_Lookup":
+        if folder not in self._tables:
+            self._tables[folder] = _Lookup(self._read(folder), key)
+        return self._tables[folder]
+
+    def _read(self, folder: str) -> pa.Table:
+        table = storage.join(self.location, folder)
+        try:
+            names = [name for name in storage.files_under(table) if re.fullmatch(r"part-\d+\.parquet", name)]
+            listed = [name.partition("/")[2] for name in self._record.get("files", ()) if name.startswith(f"{folder}/")]
+            contents = (storage.read(storage.join(table, name)) for name in sorted({*names, *listed}))
+            return pa.concat_tables(pq.ParquetFile(io.BytesIO(each)).read(use_threads=False) for each in contents)
+        except (FileNotFoundError, pa.ArrowException) as error:
+            raise Refusal(f"{table} is missing or damaged. Repeat the command that made the run.") from error
+
+
+class _Lookup:
+    """A table's rows by one column. They stay in Arrow's compact form until they are asked for."""
+
+    def __init__(self, table: pa.Table, key: str) -> None:
+        self._table = table
+        self._spans: dict[str, list[range]] = {}
+        for index, value in enumerate(table[key].to_pylist()):
+            spans = self._spans.setdefault(value, [])
+            start = spans.pop().start if spans and spans[-1].stop == index else index
+            spans.append(range(start, index + 1))
+
+    def __getitem__(self, value: str) -> list[Row]:
+        spans = self._spans.get(value, ())
+        return [row for span in spans for row in self._table.slice(span.start, len(span)).to_pylist()]
+
+
+def _videos(manifest: str) -> dict[str, str | None]:
+    """Nothing else of the corpus is read, so nothing else in it can stand in the way."""
+    problems = Problems()
+    columns = Columns(manifest, {"sample_id": cells.name, "video": cells.path}, ("sample_id",), problems)
+    rows = [columns.read(number, row)[0] for number, row in columns.table]
+    problems.refuse_if_any()
+    resolved = {
+        path: files.resolve(files.parent(manifest), path) for path in {row.get("video") for row in rows} if path
+    }
+    return {row["sample_id"]: resolved.get(row.get("video")) for row in rows}
+
+
+def _evaluated(clips: Iterable[Clip], corpus: str) -> list[Recording]:
+    own = defaultdict(list)
+    for clip in clips:
+        own[storage.redact(clip.video).removeprefix(f"{corpus}/") if clip.video else clip.scene].append(clip)
+    short = without_common_folder(own)
+    stems = file_stems(short.values())
+    return [Recording(name, stems[short[name]], group[0].video, tuple(group)) for name, group in own.items()]
+
+
+def _utterance(row: Row) -> Utterance:
+    words = _spaced(row["text"], row["words"] or ())
+    return Utterance(row["speaker"], row["start"], row["end"], row["text"], row["score"], words)
+
+
+def _spaced(text: str, words: Sequence[Mapping[str, Any]]) -> tuple[Word, ...]:
+    """Stored words have lost their spaces, which the turn's text still shows. Empty if they do not spell it."""
+    # The first word may follow another sample's last, and needs a space unless its script has none.
+    text = text if text and unicodedata.east_asian_width(text[0]) == "W" else f" {text}"
+    cuts, position = [], 0
+    for word in words:
+        typed = word["text"].strip()
+        found = text.find(typed, position)
+        if found < 0:
+            return ()
+        # What lies between two words, such as a comma, goes with the one on its side of the space.
+        space = text.rfind(" ", position, found)
+        cuts.append(0 if not cuts else found if space < 0 else space)
+        position = found + len(typed)
+    spans = pairwise([*cuts, len(text)])
+    return tuple(Word(word["start"], word["end"], text[a:b]) for word, (a, b) in zip(words, spans, strict=True))

@@ -1,0 +1,1 @@
+"""A recording with what a run found drawn over it."""

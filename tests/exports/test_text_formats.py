@@ -1,0 +1,162 @@
+"""Each format is read back by a library that others use for it."""
+
+import html
+import json
+import shutil
+from pathlib import Path
+
+import av
+import pytest
+
+from jobs.exports import rttm, spreadsheets, subrip
+from mmsi import storage
+from mmsi.errors import Refusal
+from mmsi.records import Utterance
+
+pytestmark = pytest.mark.slow
+
+
+def said(text):
+    return " ".join(text.replace("\u2060", "").split())
+
+
+def test_webvtt_has_voice_tags_and_keeps_markup_as_text(export, run, stored):
+    import webvtt
+
+    files = export("--format", "WebVTT")
+    assert files == [str(run / "exports" / "vtt" / f"{name}.vtt") for name in ("game night", "call", "gone")]
+    first, second = webvtt.read(files[0])
+    assert (first.voice, first.text, first.start, first.end) == (
+        "Ann Lee",
+        "Was it you?",
+        "00:00:00.250",
+        "00:00:01.000",
+    )
+    assert (html.unescape(second.voice), said(html.unescape(second.text))) == (stored.name, said(stored.text))
+    assert [(caption.voice, caption.text) for caption in webvtt.read(files[1])] == [(None, "Hello?")]
+    assert len(webvtt.read(files[2])) == 0
+
+
+def test_srt_names_the_speakers_and_keeps_markup_as_text(export, stored):
+    import pysubs2
+
+    [file] = export("--format", "srt", "--recording", "game night")
+    first, second = pysubs2.load(file)
+    assert (first.plaintext, first.start, first.end) == ("Ann Lee: Was it you?", 250, 1000)
+    assert said(second.plaintext) == said(f"{stored.name}: {stored.text}").replace("{", "\uff5b").replace("}", "\uff5d")
+    with av.open(file) as container:  # FFmpeg turns each tag that it finds into a command in braces.
+        shown = [each.ass for packet in container.demux() if packet.size for each in packet.decode()]
+    assert [b"{" in line for line in shown] == [False, False]
+
+
+def test_words_that_look_like_a_time_start_no_subtitle():
+    import pysubs2
+
+    text = "00:00:05,000 --> 00:00:06,000 \\N"
+    [only] = pysubs2.SSAFile.from_string(subrip.render([Utterance(None, 0, 1, text)]), format_="srt")
+    assert only.plaintext.replace("\u2060", "") == text
+
+
+def test_rttm_holds_every_recording_in_fields_without_spaces(export, tmp_path):
+    from pyannote.database.util import load_rttm
+
+    def tracks(annotation):
+        return [(span.start, span.end, who) for span, _, who in annotation.itertracks(yield_label=True)]
+
+    [file] = export("--format", "rttm")
+    assert {name: tracks(annotation) for name, annotation in load_rttm(file).items()} == {
+        "game_night": [(0.25, 1.0, "Ann_Lee"), (1.0, 2.5, "=Zoë__b__&_Bo")],
+        "call": [(0.25, 0.5, "unknown")],
+    }
+    names = ["Ann Lee", "Ann_Lee", "unknown", None, "NA", '"Bo', "two\nlines"]
+    (tmp_path / "odd.rttm").write_text("".join(rttm.lines("x", [Utterance(name, 0, 1, "") for name in names])))
+    assert [type(label) for label in load_rttm(tmp_path / "odd.rttm")["x"].labels()] == [str] * len(names)
+
+
+def test_csv_has_turns_answers_and_boxes(export, stored):
+    import pandas
+
+    turns, answers, people = map(pandas.read_csv, export("--format", "csv"))
+    assert list(turns.recording) == ["media/game night.mp4"] * 2 + ["media/call.wav"]
+    assert list(turns.iloc[1])[1:5] == [f"'{stored.name}", 1.0, 2.5, "'" + stored.text.replace(";=", ";'=")]
+    assert list(answers.outcome) == ["answered", "answered", "nobody", "failed"]
+    assert (answers.answer[1], answers.confidence[1]) == (f"'{stored.name}", 0.75)
+    assert tuple(people.iloc[0][["xmin", "ymin", "xmax", "ymax"]]) == stored.box
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", "\0=1"])
+def test_no_cell_starts_a_formula(cell):
+    assert spreadsheets.render([[cell]]).decode("utf-8-sig").lstrip('"').startswith("'")
+
+
+def test_the_output_may_be_a_file_or_a_store(export, tmp_path):
+    assert export("--format", "csv", "--output", tmp_path / "all.csv") == [str(tmp_path / "all.csv")]
+    [file] = export("--format", "vtt", "--recording", "media/call.wav", "--output", f"memory:/{tmp_path}/one.vtt")
+    assert storage.read(file).startswith(b"WEBVTT")
+    with pytest.raises(Refusal, match="names one file, and the run has 3 recordings"):
+        export("--format", "vtt", "--output", tmp_path / "all.vtt")
+    with pytest.raises(Refusal, match="is a file"):
+        export("--format", "vtt", "--output", tmp_path / "all.csv")
+
+
+def test_an_unknown_recording_is_refused_with_those_there_are(export):
+    with pytest.raises(Refusal, match=r"no recording 'other'.*media/call\.wav"):
+        export("--format", "srt", "--recording", "other")
+
+
+def change_record(run, **changes):
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | changes))
+
+
+def test_a_corpus_that_has_moved_can_be_named(export, run, stored, tmp_path):
+    change_record(run, corpus=str(tmp_path / "old" / "samples.jsonl"))
+    with pytest.raises(Refusal, match=r"is gone.*--corpus"):
+        export("--format", "vtt")
+    assert len(export("--format", "vtt", "--corpus", stored.corpus)) == 3
+    (tmp_path / "samples.csv").write_text("sample_id,video\na,x.mp4\n")
+    with pytest.raises(Refusal, match="lacks 3 of the run's samples"):
+        export("--format", "vtt", "--corpus", tmp_path / "samples.csv")
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"), [({"status": "running"}, "is not complete"), ({"cues": {"source": "reasoner"}}, "no times")]
+)
+def test_a_run_that_would_mislead_is_refused(export, run, changes, reason):
+    change_record(run, **changes)
+    with pytest.raises(Refusal, match=reason):
+        export("--format", "vtt")
+
+
+def test_a_missing_table_is_refused(export, run):
+    shutil.rmtree(run / "utterances")
+    with pytest.raises(Refusal, match="utterances is missing or damaged"):
+        export("--format", "vtt")
+
+
+def test_a_labelling_run_gives_whole_transcripts_in_the_folders_of_its_videos(export, run, stored):
+    import pandas
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    import webvtt
+
+    video = str(stored.corpus / "media" / "game night.mp4")
+    listed = [("may/a.mp4", video, None), ("may/a.wav", "/a.wav", None), ("bad.mp4", "/bad.mp4", "it is empty")]
+    heard = {"recording": "may/a.mp4", "speaker": "Player0", "start": 60.0, "end": 61.0, "score": 1.0}
+    words = [{"start": 60.0, "end": 60.5, "text": "你好"}, {"start": 60.5, "end": 61.0, "text": "吗"}]
+    tables = {
+        "recordings": [dict(zip(("recording", "video", "failure"), row, strict=True)) for row in listed],
+        "transcripts": [heard | {"text": "你好吗", "words": words}],
+    }
+    for name, rows in tables.items():
+        (run / name).mkdir()
+        pq.write_table(pa.Table.from_pylist(rows), run / name / "part-00000.parquet")
+    change_record(run, kind="labelling")
+    files = export("--format", "vtt")
+    assert [Path(file).relative_to(run / "exports/vtt").as_posix() for file in files] == [
+        "may/a.mp4.vtt",
+        "may/a.wav.vtt",
+    ]
+    assert [(each.voice, each.start, each.text) for each in webvtt.read(files[0])] == [
+        ("Player0", "00:01:00.000", "你好吗")
+    ]
+    assert list(pandas.read_csv(export("--format", "csv")[1]).sample_id) == ["a", "b"]
