@@ -80,6 +80,8 @@ class Draft:
 
     text: str
     scores: tuple[float, ...] | None = None
+    prompt_tokens: int | None = None  # As an endpoint reports them.
+    reply_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

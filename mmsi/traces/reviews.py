@@ -31,7 +31,7 @@ class Reviews:
         self._known = {digest(review.sample_id, review.original): review for review in self._files}
 
     def of(self, trace: Trace) -> Review | None:
-        return self._known.get(_name(trace))
+        return self._known.get(key_of(trace))
 
     def reply(self, trace: Trace) -> str:
         review = self.of(trace)
@@ -51,15 +51,15 @@ class Reviews:
         self._store(trace, "discarded", self.reply(trace))
 
     def clear(self, trace: Trace) -> None:
-        self._files.remove(_name(trace))
-        self._known.pop(_name(trace), None)
+        self._files.remove(key_of(trace))
+        self._known.pop(key_of(trace), None)
 
     def _store(self, trace: Trace, decision: Decision, reply: str) -> None:
         time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         review = Review(trace.sample_id, decision, trace.reply, reply, time)
-        self._files.write(_name(trace), review)
-        self._known[_name(trace)] = review
+        self._files.write(key_of(trace), review)
+        self._known[key_of(trace)] = review
 
 
-def _name(trace: Trace) -> str:
+def key_of(trace: Trace) -> str:
     return digest(trace.sample_id, trace.reply)

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -32,8 +33,9 @@ class TooLong(Rejected):
 
 
 class ChatClient:
-    def __init__(self, settings: ReasoningSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: ReasoningSettings, before_request: Callable[[], None] = lambda: None) -> None:
+        """`before_request` is called for every request, a repeated one too, and may raise to prevent it."""
+        self._settings, self._before_request = settings, before_request
         self._key = os.environ.get(settings.api_key_env, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError(f"{settings.api_key_env} holds characters that no key has. Set it to the key alone.")
@@ -48,6 +50,7 @@ class ChatClient:
             if (quiet := self._quiet_until - time.monotonic()) > 0:
                 time.sleep(quiet)
             asked = None
+            self._before_request()
             try:
                 response = self._session.post(
                     f"{settings.url}/chat/completions", json=body, timeout=settings.timeout, allow_redirects=False

@@ -22,17 +22,12 @@ _GREETING = Prompt("You are a helpful assistant.", (), ("Say hello.",))
 
 
 class Endpoint:
-    def __init__(self, settings: ReasoningSettings) -> None:
+    def __init__(self, settings: ReasoningSettings, client: ChatClient | None = None) -> None:
         self._settings = settings
-        self._client = ChatClient(settings)
+        self._client = client or ChatClient(settings)
         self._messages = MessageWriter(StoredReferences(), "video" in settings.media, settings.cache_gb * 2**30)
-        try:
-            for adapter in {settings.adapter, *settings.adapters.values()} - {None}:
-                self._greet(_GREETING, adapter)
-            self._can_score = self._continues_replies(self._greet(_GREETING))
-            self._check_media()
-        except SampleError as error:
-            raise ModelError(f"cannot use {settings.model} at {settings.url} (reasoning.url): {error}") from None
+        self._can_score = self._takes_seed = False
+        self._start()
 
     @property
     def media(self) -> frozenset[str]:
@@ -45,6 +40,22 @@ class Endpoint:
     def __call__(self, requests: Sequence[Request]) -> list[Response | SampleError]:
         with ThreadPoolExecutor(self._settings.concurrency, thread_name_prefix="request") as workers:
             return list(workers.map(self._fitted, requests))
+
+    def _start(self) -> None:
+        # A server that refuses the fields of scoring may refuse a seed too.
+        self._can_score = self._takes_seed = self._probe()
+
+    def _probe(self) -> bool:
+        """Whether the server can score candidates. Raises ModelError for what would fail every request."""
+        settings = self._settings
+        try:
+            for adapter in {settings.adapter, *settings.adapters.values()} - {None}:
+                self._greet(_GREETING, adapter)
+            can_score = self._continues_replies(self._greet(_GREETING))
+            self._check_media()
+        except SampleError as error:
+            raise ModelError(f"cannot use {settings.model} at {settings.url} (reasoning.url): {error}") from None
+        return can_score
 
     def _fitted(self, request: Request) -> Response | SampleError:
         """Only the server can count its tokens, so the frames are halved until it takes the prompt."""
@@ -62,26 +73,26 @@ class Endpoint:
         direct = self._scores(body, "", request.options) if request.score_directly else None
         drafts = []
         for seed in request.seeds or (() if direct else (None,)):
-            text = self._write(body, seed)
-            scores = self._scores(body, before_answer(text), request.options) if request.score_drafts else None
-            drafts.append(Draft(text, scores))
+            draft = self._write(body, seed)
+            scores = self._scores(body, before_answer(draft.text), request.options) if request.score_drafts else None
+            drafts.append(replace(draft, scores=scores))
         return Response(direct, tuple(drafts))
 
-    def _write(self, body: Json, seed: int | None) -> str:
+    def _write(self, body: Json, seed: int | None) -> Draft:
         settings = self._settings
         body = {
             **body,
             "max_tokens": settings.max_new_tokens,
             "temperature": 0 if seed is None else settings.temperature,
         }
-        # A server that refuses the fields of scoring may refuse this one too.
-        if seed is not None and self._can_score:
+        if seed is not None and self._takes_seed:
             body["seed"] = seed
-        message = self._client.complete(body)["choices"][0]["message"]
+        completion = self._client.complete(body)
+        message = completion["choices"][0]["message"]
         # A server with a reasoning parser hands the trace back apart.
         trace = message.get("reasoning_content") or message.get("reasoning")
         text = (f"<think>{trace}</think>" if trace else "") + str(message.get("content") or "")
-        return text.encode(errors="replace").decode().strip()
+        return Draft(text.encode(errors="replace").decode().strip(), None, *_tokens(completion))
 
     def _scores(self, body: Json, trace: str, options: Sequence[str]) -> tuple[float, ...] | None:
         """Each option's probability as the answer after `trace`. None if the server lists none of them."""
@@ -156,6 +167,16 @@ def _continuing(body: Json, begun: str) -> Json:
         "logprobs": True,
         "top_logprobs": _TOP_TOKENS,
     }
+
+
+def _tokens(completion: Json) -> tuple[int | None, int | None]:
+    """Those of the prompt and of the reply. Some servers count hidden thinking only in the total."""
+    usage = completion.get("usage")
+    counts = {name: value for name, value in usage.items() if isinstance(value, int)} if isinstance(usage, dict) else {}
+    prompt, reply = counts.get("prompt_tokens"), counts.get("completion_tokens")
+    if prompt is not None and "total_tokens" in counts:
+        reply = max(reply or 0, counts["total_tokens"] - prompt)
+    return prompt, reply
 
 
 def _next_tokens(completion: Json) -> list[tuple[str, float]]:

@@ -1,0 +1,127 @@
+"""The last step of a teacher's run: its tables, its figures and the lines that end the job."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from jobs.steps.evaluation import Job
+from jobs.steps.writer import RunWriter
+from mmsi import storage
+from mmsi.run import record
+from mmsi.traces import tables
+from mmsi.traces.judge import Judge, verdict
+
+_ENDINGS = {"kept": "kept", "out_of_tries": "out of tries", "failed": "failed", "unfinished": "unfinished"}
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    run: str
+    record: record.Record
+    allowed_failures: int
+
+    @property
+    def too_many_failures(self) -> bool:
+        return self.record["status"] == "stopped" or self.record["counts"]["failed"] > self.allowed_failures
+
+
+def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -> Outcome:
+    writer.flush()
+    ledger = job.workload.ledger
+    endings: dict[str, Counter[str]] = {task: Counter() for task in ledger.tasks()}
+    rows: dict[str, list[dict[str, Any]]] = {"attempts": list(_attempt_rows(job, judge)), "failures": [], "traces": []}
+    for clip in (sample.clip for sample in ledger.selected()):
+        entry = ledger.entry(clip.sample_id)
+        if kept := judge.kept(clip.sample_id):
+            attempt, judged = kept
+            trace = replace(attempt.trace, reply=judged.reply or "")
+            rows["traces"].append(tables.row_of(trace) | {"attempt": attempt.number, "answer": judged.answer})
+            ending = "kept"
+        elif entry and entry.result.failure:
+            rows["failures"].append(asdict(entry.result.failure) | {"sample_id": clip.sample_id})
+            ending = "failed"
+        else:
+            ending = "unfinished" if judge.next_try(clip.sample_id) else "out_of_tries"
+        endings[clip.task][ending] += 1
+    for table, content in rows.items():
+        writer.lease.check()
+        tables.write(writer.run, table, content)
+
+    total: Counter[str] = sum(endings.values(), Counter())
+    writer.record |= _spending(rows["attempts"], judge) | {
+        "counts": {
+            "samples": ledger.count(),
+            **{name: total[name] for name in _ENDINGS},
+            "attempts": len(rows["attempts"]),
+        },
+        "yield": {"all": _yield(total)} | {task: _yield(counts) for task, counts in endings.items()},
+        "first_failure": next(("{sample_id} ({stage}): {reason}".format(**row) for row in rows["failures"]), None),
+        "files": list(tables.FILES.values()),
+    }
+    writer.save("stopped" if stopped_early else "budget spent" if total["unfinished"] else "complete")
+    return Outcome(writer.run, writer.record, job.request.max_failures.allowed(ledger.count()))
+
+
+def _attempt_rows(job: Job, judge: Judge) -> Iterator[dict[str, Any]]:
+    """Of every sample, selected or not: all were paid for."""
+    for sample_id in sorted(judge.attempts.by_sample):
+        gold = job.workload.ledger.sample(sample_id).answer
+        for attempt in judge.attempts.of(sample_id):
+            judged = verdict(attempt.trace, gold, judge.rules.depth)
+            row = asdict(attempt)
+            trace = {name: value for name, value in row.pop("trace").items() if name != "cues"}
+            yield asdict(judged) | trace | row | {"attempt": attempt.number}
+
+
+def _yield(endings: Counter[str]) -> float | None:
+    """Percent kept, among the samples on which the teacher had all its chances."""
+    judged = endings["kept"] + endings["out_of_tries"]
+    return round(100 * endings["kept"] / judged, 2) if judged else None
+
+
+def _spending(attempts: list[dict[str, Any]], judge: Judge) -> dict[str, Any]:
+    outcomes = Counter(row["outcome"] for row in attempts)
+    reasons = Counter(row["reason"] for row in attempts if row["reason"])
+    return {
+        "requests": judge.attempts.requests,
+        "max_requests": judge.rules.max_requests,
+        "attempts": {outcome: outcomes[outcome] for outcome in ("kept", "wrong", "malformed")},
+        "commonest_fault": max(reasons, key=reasons.__getitem__, default=None),
+        "tokens": {
+            "prompt": sum(row["prompt_tokens"] or 0 for row in attempts),
+            "reply": sum(row["reply_tokens"] or 0 for row in attempts),
+            "attempts_not_counted": sum(None in (row["prompt_tokens"], row["reply_tokens"]) for row in attempts),
+        },
+    }
+
+
+def summary(outcome: Outcome) -> str:
+    stored = outcome.record
+    counts, tokens = stored["counts"], stored["tokens"]
+    ended = ", ".join(f"{counts[name]:,} {words}" for name, words in _ENDINGS.items() if counts[name] or name == "kept")
+    yields = ", ".join(f"{name} {value:.1f}%" for name, value in stored["yield"].items() if value is not None)
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in stored["attempts"].items())
+    budget = "" if stored["max_requests"] is None else f" of the {stored['max_requests']:,} allowed"
+    uncounted = tokens["attempts_not_counted"]
+    lines = [
+        f"{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}: {ended}.",
+        f"Yield: {yields or 'none yet'}.",
+        f"Attempts: {outcomes}. Requests: {stored['requests']:,}{budget}.",
+        f"Tokens: {tokens['prompt']:,} in prompts and {tokens['reply']:,} in replies"
+        + (f", without {uncounted:,} attempts for which the teacher gave no count." if uncounted else "."),
+    ]
+    if fault := stored["commonest_fault"]:
+        remedy = " If replies are cut off, raise reasoning.max_new_tokens." * ("closed" in fault or "end in" in fault)
+        lines.append(f"Commonest fault of form: {fault}.{remedy}")
+    if counts["failed"]:
+        lines.append(f"First failure: {stored['first_failure']}")
+    if stored["status"] == "budget spent":
+        lines.append("The budget is spent. The same command with a higher --max-requests continues from here.")
+    if outcome.too_many_failures:
+        lines.append(
+            f"More samples failed than --max-failures allows ({outcome.allowed_failures:,}); see failures/. "
+            "Mend the cause, then run the same command with --retry-failed."
+        )
+    lines += [f"Warning: {warning}" for warning in stored["warnings"]]
+    return storage.redact("\n".join([*lines, f"Output: {outcome.run}"]))

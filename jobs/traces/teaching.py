@@ -1,0 +1,107 @@
+"""A teacher's run from start to end: check, resume, ask for what is missing, publish."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from jobs.steps import evaluation, places
+from jobs.steps.console import say
+from jobs.steps.evaluation import Job
+from jobs.steps.execution import Execution
+from jobs.steps.writer import RunWriter
+from jobs.traces.preparing import TeachingRequest, prepare
+from jobs.traces.publishing import Outcome, publish
+from jobs.traces.resuming import resume, stored_run
+from mmsi import storage
+from mmsi.pools import Plan
+from mmsi.records import Failure, Result
+from mmsi.run import record
+from mmsi.run.lease import Lease
+from mmsi.traces import tables
+from mmsi.traces.judge import Attempts, Case, Judge, Rules, remove_attempts
+from mmsi.traces.trace import FORMAT_VERSION, KIND
+from operators.cluster import Cluster
+from operators.teacher.line import Switchboard
+
+
+def make_traces(request: TeachingRequest, cluster: Cluster) -> Outcome:
+    began = time.monotonic()
+    job = prepare(request, cluster)
+    with closing(job.workload.ledger):
+        places.stored_record(job.output)  # Refuses a store that cannot be reached.
+        rules = Rules(job.settings.reasoning.depth, job.settings.traces.tries, request.max_requests)
+        with Lease(job.output).held(say) as lease:
+            return _run(job, rules, lease, cluster, began)
+
+
+def _run(job: Job, rules: Rules, lease: Lease, cluster: Cluster, began: float) -> Outcome:
+    workload = job.workload
+    stored, attempts = stored_run(job) or (None, None)
+    content = evaluation._record(job, stored, None)
+    cases = {one.clip.sample_id: Case(one.answer, workload.inputs_of(one.clip)) for one in workload.ledger.selected()}
+    judge = Judge(attempts or Attempts(job.output, content["run_id"]), cases, rules, lease.check)
+    unjournalled = resume(job, judge, content["run_id"]) if stored else []
+    plan = evaluation._plan(job, lease, cluster) if workload.ledger.count_pending() and not judge.budget_spent else None
+    content = evaluation._record(job, content, plan) | {"kind": KIND, "traces_format_version": FORMAT_VERSION}
+
+    with RunWriter(job.output, lease, content, began) as writer:
+        if not stored:
+            _remove_results(job.output)
+        for entry in unjournalled:
+            writer.add(entry)
+        stopped_early = plan is not None and not _teach(job, plan, judge, writer, cluster)
+        return publish(writer, job, judge, stopped_early=stopped_early and not judge.budget_spent)
+
+
+def _remove_results(run: str) -> None:
+    """Reviews stay: they are a person's work, and count for no other text than the one reviewed."""
+    record.remove_results(run)
+    remove_attempts(run)
+    for name in tables.FILES.values():
+        storage.remove(storage.join(run, name))
+
+
+def _teach(job: Job, plan: Plan, judge: Judge, writer: RunWriter, cluster: Cluster) -> bool:
+    from operators.teacher.pipeline import driver_host  # Importing Ray Data takes seconds.
+
+    say(f"Pools: {plan}.")
+    try:
+        with Switchboard(judge, driver_host()) as switchboard:
+            teaching = _Teaching(job, writer, plan, cluster, judge, switchboard)
+            teaching.record(job.earlier.failures(job.workload) if job.earlier else [])
+            teaching.record(list(_hopeless(job)))
+            return teaching.run()
+    finally:
+        writer.lease.check()
+        judge.attempts.store_requests()
+
+
+def _hopeless(job: Job) -> Iterator[Result]:
+    """Where the labels stand in for references, a gold answer may be somebody whom the teacher is never offered."""
+    for clip in job.workload.ledger.pending():
+        gold = job.workload.ledger.sample(clip.sample_id).answer
+        if gold not in {participant.name for participant in job.workload.participants(clip.scene)}:
+            reason = f"its answer, {gold}, is in no cue of scene {clip.scene}. List the scene in references.jsonl."
+            yield Result(clip.sample_id, clip.task, failure=Failure("reasoning", reason))
+
+
+class _Teaching(Execution):
+    def __init__(
+        self, job: Job, writer: RunWriter, plan: Plan, cluster: Cluster, judge: Judge, switchboard: Switchboard
+    ) -> None:
+        from operators.teacher.pipeline import TeachingPipeline
+
+        super().__init__(job.workload, writer, plan, job.models, job.request.max_failures, cluster)
+        self._pipeline = TeachingPipeline(job.settings, plan, job.models.revisions_by_name, switchboard.address)
+        self._judge, self._switchboard = judge, switchboard
+
+    def record(self, results: Iterable[Result]) -> None:
+        if self._switchboard.error:
+            raise self._switchboard.error
+        super().record(results)
+
+    def _should_stop(self, results: Iterable[Result]) -> bool:
+        stopping = super()._should_stop(results) or self._judge.budget_spent
+        if stopping:
+            self._switchboard.drain(self._pipeline.settings.reasoning.deadline)
+        return stopping

@@ -1,0 +1,145 @@
+"""The driver's side of teaching: it alone knows the gold answers, the stored attempts and the budget."""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from mmsi import storage
+from mmsi.fingerprint import digest
+from mmsi.run import record
+from mmsi.run.journal import Inputs
+from mmsi.traces import form
+from mmsi.traces.documents import Documents
+from mmsi.traces.trace import Attempt, Trace
+
+_ATTEMPTS = f"{record.JOURNAL}/attempts"
+_REQUESTS = f"{record.JOURNAL}/requests.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Literal["kept", "wrong", "malformed"]
+    reason: str | None = None
+    answer: str | None = None  # A participant.
+    reply: str | None = None  # Tidied.
+
+
+def verdict(trace: Trace, gold: str | None, depth: str) -> Verdict:
+    names = {player.player: player.participant for player in trace.players}
+    try:
+        reply = form.checked(trace.reply, list(names), depth)
+    except form.Malformed as error:
+        return Verdict("malformed", str(error))
+    answer = names.get(reply.answer)
+    return Verdict("kept" if gold is not None and answer == gold else "wrong", None, answer, str(reply))
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    inputs: Inputs
+    attempt: Attempt
+
+
+class Attempts:
+    """Every reply that was paid for. Verdicts are not stored, so that a corrected label costs no request."""
+
+    def __init__(self, run: str, run_id: str) -> None:
+        self._run, self._run_id = run, run_id
+        self._files = _files(storage.join(run, _ATTEMPTS, run_id))
+        self.inputs: dict[str, Inputs] = {}
+        self.by_sample: defaultdict[str, list[Attempt]] = defaultdict(list)
+        for stored in sorted(self._files, key=lambda stored: stored.attempt.number):
+            self._note(stored)
+        self.requests = max(self._stored_requests(), sum(map(len, self.by_sample.values())))
+
+    def of(self, sample_id: str) -> list[Attempt]:
+        return self.by_sample.get(sample_id, [])
+
+    def add(self, attempt: Attempt, inputs: Inputs) -> None:
+        stored = _Stored(inputs, attempt)
+        self._files.write(f"{digest(attempt.trace.sample_id)}-{attempt.number}", stored)
+        self._note(stored)
+
+    def store_requests(self) -> None:
+        record.write_json(self._run, _REQUESTS, {self._run_id: self.requests})
+
+    def _stored_requests(self) -> int:
+        try:
+            return int(json.loads(storage.read(storage.join(self._run, _REQUESTS)))[self._run_id])
+        except (FileNotFoundError, KeyError, ValueError, TypeError):
+            return 0
+
+    def _note(self, stored: _Stored) -> None:
+        self.inputs[stored.attempt.trace.sample_id] = stored.inputs
+        self.by_sample[stored.attempt.trace.sample_id].append(stored.attempt)
+
+
+def remove_attempts(run: str) -> None:
+    files = _files(storage.join(run, _ATTEMPTS))
+    for name in files.names():
+        files.remove(name)
+
+
+def _files(folder: str) -> Documents[_Stored]:
+    return Documents(folder, _Stored, "Delete it and run the job again: only that attempt is lost.")
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    depth: str
+    tries: int
+    max_requests: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    gold: str | None
+    inputs: Inputs
+
+
+class Judge:
+    """Teachers call `next_try`, `spend` and `submit`, from many threads. They learn only whether to go on."""
+
+    def __init__(self, attempts: Attempts, cases: Mapping[str, Case], rules: Rules, before_write: Callable[[], None]):
+        self.attempts, self.rules = attempts, rules
+        self._cases, self._before_write = cases, before_write
+        self._spending = threading.Lock()
+        self._closed = False
+
+    @property
+    def budget_spent(self) -> bool:
+        return self.rules.max_requests is not None and self.attempts.requests >= self.rules.max_requests
+
+    def kept(self, sample_id: str) -> tuple[Attempt, Verdict] | None:
+        gold = self._cases[sample_id].gold
+        judged = ((attempt, verdict(attempt.trace, gold, self.rules.depth)) for attempt in self.attempts.of(sample_id))
+        return next((pair for pair in judged if pair[1].outcome == "kept"), None)
+
+    def next_try(self, sample_id: str) -> int | None:
+        """The number of the sample's next attempt, or None if it needs no more."""
+        made = self.attempts.of(sample_id)
+        if len(made) >= self.rules.tries or self.kept(sample_id):
+            return None
+        return made[-1].number + 1 if made else 1
+
+    def spend(self) -> bool:
+        """Whether one more request may be sent. Under a budget it is stored first, so that no crash forgets it."""
+        with self._spending:
+            if self._closed or self.budget_spent:
+                return False
+            self.attempts.requests += 1
+            if self.rules.max_requests is not None:
+                self._before_write()
+                self.attempts.store_requests()
+            return True
+
+    def submit(self, attempt: Attempt) -> None:
+        self._before_write()
+        self.attempts.add(attempt, self._cases[attempt.trace.sample_id].inputs)
+
+    def close(self) -> None:
+        """Grant no more requests. Replies to those under way are still taken."""
+        self._closed = True

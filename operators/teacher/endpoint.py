@@ -1,0 +1,42 @@
+"""An endpoint whose every request is counted, and that therefore sends none to learn what the server takes."""
+
+import threading
+from collections.abc import Callable
+
+from mmsi.errors import SampleError
+from mmsi.reasoning.conversation import Draft, Request, Response
+from mmsi.settings.reasoning import ReasoningSettings
+from operators.reasoning.chat_client import ChatClient, Rejected
+from operators.reasoning.endpoint import Endpoint
+from operators.reasoning.messages import Json
+
+
+class MeteredEndpoint(Endpoint):
+    def __init__(self, settings: ReasoningSettings, before_request: Callable[[], None]) -> None:
+        super().__init__(settings, ChatClient(settings, before_request))
+
+    def _start(self) -> None:
+        self._takes_seed = True
+        self._proven = False
+        self._proving = threading.Lock()
+
+    def _fitted(self, request: Request) -> Response | SampleError:
+        """The first request goes alone. Only if it fails do probes tell a bad sample from a bad setting."""
+        with self._proving:
+            if not self._proven:
+                response = super()._fitted(request)
+                if isinstance(response, SampleError):
+                    self._probe()
+                self._proven = True
+                return response
+        return super()._fitted(request)
+
+    def _write(self, body: Json, seed: int | None) -> Draft:
+        try:
+            return super()._write(body, seed)
+        except Rejected as error:
+            # Gemini has no such field. It samples afresh each time, which serves as well.
+            if not (self._takes_seed and "seed" in str(error).lower()):
+                raise
+        self._takes_seed = False
+        return super()._write(body, seed)
