@@ -78,17 +78,18 @@ def prepare(request: TeachingRequest, cluster: Cluster) -> Job:
     tasks = workload.ledger.tasks()
     perception = needs.perception_stages(tasks, settings)
     stages = (*(perception if request.cues == "tools" else ()), "reasoning")
-    workload.look_at_recordings(needed=len(stages) > 1 or needs.reasoner_uses_media(settings))
+    workload.look_at_recordings(needed=len(stages) > 1 or needs.reasoner_uses_media(settings, tasks))
     workload.look_at_references(workload.ledger.scenes())
     if earlier:
         earlier.check(workload, perception)
     pinned = models.pin(stages, settings, tasks)
     for warning in pinned.warnings:
         say(f"Warning: {warning}")
-    prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions)
+    prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
     prints["reasoning"]["--cues"] = "an earlier run's" if earlier else request.cues
 
-    identity = fingerprint.digest(storage.redact(corpus.manifest), prints, request.references, request.split)
+    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
+    identity = fingerprint.digest(source, prints, request.references, request.split)
     output = opening.output or places.default_output(f"{corpus.name}-{KIND}", identity)
     if earlier and earlier.run == output:
         raise Refusal("--cues names the output itself. Write the new traces to another --output.")
@@ -108,7 +109,7 @@ def teacher_settings(settings: Settings) -> Settings:
         "prior_weight": 0,
     }
     if "max_new_tokens" not in given:
-        changes["max_new_tokens"] = _REPLY_TOKENS[reasoning.backend]
+        changes["max_new_tokens"] = _REPLY_TOKENS[reasoning.answerer]
     # A batch is tried that many times over.
     changes["deadline"] = reasoning.deadline * settings.traces.tries
     return loading.changed(settings, {f"reasoning.{name}": value for name, value in changes.items()})

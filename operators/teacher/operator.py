@@ -10,6 +10,7 @@ from mmsi.fingerprint import digest
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.reasoning.inputs import shown
 from mmsi.reasoning.players import number_players
+from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Failure, Result
 from mmsi.settings import Settings
 from mmsi.stretch import Question
@@ -58,7 +59,8 @@ class Teach(Reason):
                 f"the teacher cannot reach the job's driver at {self._judge.host}, port {self._judge.port} ({error}). "
                 "Let the cluster's nodes connect to the driver's node on any port."
             ) from error
-        self._remote = settings.reasoning.backend == "openai"
+        self._remote = settings.reasoning.answerer == "openai"
+        self._write_prompt = PromptWriter(settings.reasoning)
         super().__init__(settings, runtime, MeteredEndpoint(settings.reasoning, self._pay) if self._remote else backend)
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
