@@ -15,7 +15,8 @@ def questions_of(stretch: Stretch, settings: Settings) -> list[Question]:
 
 
 def _question(stretch: Stretch, clip: Clip, settings: Settings) -> Question:
-    cues = clip.cues or Cues(utterances_of(stretch.passages, clip), stretch.people.get(clip.sample_id, ()))
+    turns = utterances_of(stretch.passages, clip) if clip.transcript is None else clip.transcript
+    cues = clip.cues or Cues(turns, stretch.people.get(clip.sample_id, ()))
     if not TASKS[clip.task].has_participants:
         # Its stretch may have been heard for another task's sake, and given cues hold whatever was labelled.
         cues = Cues(cues.utterances if inputs.cues_needed(clip.task, settings) else ())

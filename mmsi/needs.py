@@ -38,6 +38,8 @@ def of_clip(clip: Clip, settings: Settings, *, enrolling: bool = False) -> Needs
     if enrolling:
         return Needs(windows.sound_span(*span, settings), tuple(frame_plan.enrolment_frames(clip, settings)))
     cues = inputs.cues_needed(clip.task, settings) if clip.cues is None else frozenset()
+    if clip.transcript is not None:
+        cues = frozenset(cue for cue in cues if "asr" not in _STAGES_OF_CUE[cue])
     frames = tuple(inputs.clip_frames(clip, settings))
     if "nonverbal" in cues:
         frames += tuple(frame_plan.people_frames(clip, settings))

@@ -27,6 +27,7 @@ class Utterance:
     text: str
     score: float = 1.0
     words: tuple[Word, ...] = ()
+    language: str | None = field(default=None, repr=False)  # Only labelling notes it; runs store a digest of the repr.
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,8 +36,18 @@ def sound_span(start: float, end: float, settings: Settings) -> tuple[float, flo
     """The sound that must be decoded to hear a clip."""
     if settings.attribution == "paper":
         return start, end
+    return span_with_neighbours(start, end)
+
+
+def span_with_neighbours(start: float, end: float) -> tuple[float, float]:
+    """The sound that tells where every window near a span begins and ends."""
     cells = _cells_near(start, end)
     return max(0.0, cells.start * GRID_SECONDS - _REACH - _MARGIN), cells.stop * GRID_SECONDS + _REACH + _MARGIN
+
+
+def whole_windows(sound: Sound, start: float, end: float) -> tuple[float, float]:
+    """A span of grid cells as the span of their windows. Spans that meet before still meet after."""
+    return _boundary(sound, round(start / GRID_SECONDS)), _boundary(sound, math.ceil(end / GRID_SECONDS))
 
 
 def windows_of(sound: Sound, clips: Sequence[Clip], settings: Settings) -> list[Window]:

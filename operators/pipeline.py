@@ -38,10 +38,21 @@ _task_operators: dict[str, Supervisor] = {}
 class Pipeline:
     ERRORS = (ray.exceptions.RayError, ExecutionTimeoutError)
 
-    def __init__(self, settings: Settings, plan: Plan, revisions: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        plan: Plan,
+        revisions: Mapping[str, str],
+        *,
+        decoder: str | None = None,
+        finish: _Cut | None = None,
+    ) -> None:
+        """`decoder` names another operator for that stage. `finish` ends the work of a plan that has no reasoner."""
         self.settings = settings
         self.plan = plan
         self._revisions = revisions
+        self._operators = OPERATORS | ({"decode": decoder} if decoder else {})
+        self._finish = finish
         self._errors = _LastError()
 
     @property
@@ -68,13 +79,11 @@ class Pipeline:
         blocks = [_block(_squeeze(group)) for group in groups(parcels, max(1, per_task))]
         if not blocks:
             return
-        *perception, reasoning = self.plan.pools
         # Enrolment needs no words.
-        pools = [pool for pool in perception if pool.stage != "asr"] if enrolling else list(self.plan.pools)
+        pools = [pool for pool in self.plan.pools if not (enrolling and pool.stage in ("asr", "reasoning"))]
         # The last stage before reasoning also cuts: a stage of its own would move all the media once more.
-        size = 1 if careful else _questions_a_parcel(reasoning)
-        cut = _drop_media if enrolling else partial(_cut, settings=self.settings, size=size)
-        cutters = {(self.plan.decode, *perception)[-1].stage: cut}
+        last = [pool for pool in (self.plan.decode, *pools) if pool.stage != "reasoning"][-1]
+        cutters = {last.stage: _drop_media if enrolling else self._cutter(careful)}
         dataset = ray.data.from_blocks(blocks).map_batches(
             _decode,
             fn_args=(self.stage(self.plan.decode) if decode else None, cutters.get("decode")),
@@ -108,7 +117,7 @@ class Pipeline:
     def stage(self, pool: Pool) -> Stage:
         runtime = Runtime(pool.batch_size, pool.threads, self._revisions)
         section = getattr(self.settings, pool.stage)
-        return Stage(pool.stage, OPERATORS[pool.stage], self.settings, runtime, section.deadline)
+        return Stage(pool.stage, self._operators[pool.stage], self.settings, runtime, section.deadline)
 
     def enrol(self, parcel: Parcel) -> "ray.ObjectRef[Parcel]":
         """Start cutting one scene's reference files. It reserves no CPU, since the pools may hold them all."""
@@ -118,6 +127,12 @@ class Pipeline:
     @staticmethod
     def wait(started: "ray.ObjectRef[Parcel]") -> Parcel:
         return ray.get(started)
+
+    def _cutter(self, careful: bool) -> _Cut | None:
+        for pool in self.plan.pools:
+            if pool.stage == "reasoning":
+                return partial(_cut, settings=self.settings, size=1 if careful else _questions_a_parcel(pool))
+        return self._finish
 
     def _configure(self) -> None:
         # The retry limits and the placement group have no named parameter yet.

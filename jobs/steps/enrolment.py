@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from operators.pipeline import Pipeline
 
 _STORE_EVERY_SECONDS = 30
-_NOBODY = "no voice and no person was found in this scene, so nobody could be enrolled. Give it references."
+NOBODY = Failure(
+    "enrolment", "no voice and no person was found in this scene, so nobody could be enrolled. Give it references."
+)
 
 
 def enrol_scenes(
@@ -38,7 +40,7 @@ def enrol_scenes(
             if parcel.work and parcel.work[0]:
                 workload.enrolled[scene] = parcel.work[0]
             else:
-                failures[scene] = _first_failure([parcel]) or Failure("enrolment", _NOBODY)
+                failures[scene] = _first_failure([parcel]) or NOBODY
             progress.done += 1
 
     def store() -> None:

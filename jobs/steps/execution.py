@@ -1,7 +1,8 @@
 """Sending the samples that are still to do through the pipeline, until each has an answer or a failure."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from jobs.steps.console import Progress, say
 from jobs.steps.enrolment import enrol_scenes
@@ -17,8 +18,26 @@ from mmsi.run.journal import Entry
 from operators.cluster import Cluster
 from operators.parcel import Parcel
 
+if TYPE_CHECKING:
+    from operators.pipeline import Pipeline
+
+
+@contextmanager
+def explaining(pipeline: "Pipeline", cluster: Cluster) -> Iterator[None]:
+    """Turn Ray's errors into one that says where to look, and that nothing is lost."""
+    try:
+        yield
+    except pipeline.ERRORS as error:
+        cause = pipeline.last_error or str(error).strip().splitlines()[-1]
+        raise Stopped(
+            f"Ray stopped the pipeline: {cause}\nIts logs are in {cluster.log_folder()}. "
+            "Finished work is stored; the same command continues from there."
+        ) from error
+
 
 class Execution:
+    TITLE, UNIT = "Answering", "sample"
+
     def __init__(
         self, workload: Workload, writer: RunWriter, plan: Plan, models: Models, budget: FailureBudget, cluster: Cluster
     ) -> None:
@@ -27,14 +46,15 @@ class Execution:
         self._workload, self._writer, self._budget, self._cluster = workload, writer, budget, cluster
         self._pipeline = Pipeline(models.settings, plan, models.revisions_by_name)
         self._total = workload.ledger.count()
-        self._progress = Progress("Answering", workload.ledger.count_pending())
+        self._progress = Progress(self.TITLE, workload.ledger.count_pending(), self.UNIT)
         self._failed_before = workload.ledger.count_failed()
         self._causes: set[str] = set()
+        self._store = writer.add
 
     def run(self) -> bool:
         """False if it stopped early, because too many samples failed."""
         ledger = self._workload.ledger
-        try:
+        with explaining(self._pipeline, self._cluster):
             self._enrol()
             with self._progress:
                 # A parcel that keeps killing its actor is dropped whole, so what is missing goes again, one by one.
@@ -44,12 +64,6 @@ class Execution:
                 reason = f"its worker was lost each time that it was tried. {self._pipeline.last_error}".strip()
                 lost = Failure("worker", reason)
                 self.record([Result(clip.sample_id, clip.task, failure=lost) for clip in ledger.pending()])
-        except self._pipeline.ERRORS as error:
-            cause = self._pipeline.last_error or str(error).strip().splitlines()[-1]
-            raise Stopped(
-                f"Ray stopped the pipeline: {cause}\nIts logs are in {self._cluster.log_folder()}. "
-                "Finished work is stored; the same command continues from there."
-            ) from error
         return True
 
     def record(self, results: Iterable[Result]) -> None:
@@ -59,7 +73,7 @@ class Execution:
             if ledger.entry(result.sample_id):
                 continue  # Ray runs a task again when it loses the node that held its output.
             entry = Entry(self._workload.inputs_of(clip), result)
-            self._writer.add(entry)
+            self._store(entry)
             ledger.add_entries([entry])
             self._progress.done += 1
             self._progress.failed += result.failure is not None

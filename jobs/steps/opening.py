@@ -35,7 +35,7 @@ def open_request(request: Request, cluster: Cluster) -> Opening:
         raise Refusal("\n".join(problems))
 
     output = places.chosen_output(request.output) if request.output else None
-    profile, why = _profile(request, settings, output, cluster)
+    profile, why = chosen_profile(request, settings, output, cluster)
     say(f"Profile: {profile} ({why}).")
     if request.corpus is None:
         say("No corpus was given, so this is the bundled demo: a synthetic clip with three drawn players.")
@@ -44,7 +44,8 @@ def open_request(request: Request, cluster: Cluster) -> Opening:
     return Opening(corpus, profile, loading.load(profile, request.overrides), output)
 
 
-def _profile(request: Request, settings: Settings, output: str | None, cluster: Cluster) -> tuple[str, str]:
+def chosen_profile(request: Request, settings: Settings, output: str | None, cluster: Cluster) -> tuple[str, str]:
+    """The profile, and why."""
     if request.profile:
         return request.profile, "as asked"
     stored = places.stored_record(output) if output and not request.overwrite else None

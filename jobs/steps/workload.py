@@ -35,7 +35,7 @@ class Workload:
         self._splits: set[str] = set()
         self._peopled: set[str] = set()  # The scenes of the selected samples that have participants.
         self.ledger.add_samples(self._select(samples, request))
-        if not self.ledger.count():
+        if request.split is not None and not self.ledger.count():
             known = ", ".join(sorted(self._splits)) or "none, since it has no `split` column"
             raise Refusal(f"{corpus.manifest} has no sample in the split {request.split!r}. Its splits: {known}.")
         if request.cues == "gold":

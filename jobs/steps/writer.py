@@ -6,11 +6,16 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from mmsi.run import record
-from mmsi.run.journal import Entry, Journal
+from mmsi.run.journal import Entry, Journal, Log
 from mmsi.run.lease import Lease
 from operators.parcel import Visit
+
+T = TypeVar("T")
 
 _FIRST_WAIT_SECONDS = 2.0
 _LONGEST_WAIT_SECONDS = 30.0
@@ -24,6 +29,7 @@ class RunWriter:
         self.lease = held
         self.record = content
         self._journal = Journal(run, content["run_id"], held.check)
+        self._logs: list[Log[Any]] = [self._journal]
         self._began = began
         self._seconds_before = content["seconds"]
         self._stop = threading.Event()
@@ -48,10 +54,18 @@ class RunWriter:
             raise self._error
         self._journal.add(entry)
 
+    def log(self, name: str, kind: TypeAdapter[T]) -> Log[T]:
+        """A journal of work that comes before the samples, stored as often as theirs."""
+        self._logs.append(log := Log(kind, self.run, f"{name}-{self.record['run_id']}", self.lease.check))
+        return log
+
     def flush(self) -> None:
-        self._journal.flush()
+        for log in tuple(self._logs):
+            log.flush()
 
     def note(self, visits: Iterable[Visit]) -> None:
+        if self._error:
+            raise self._error
         for visit in visits:
             stage = self.record["stages"].setdefault(visit.stage, {})
             for name in ("seconds", "load_seconds"):

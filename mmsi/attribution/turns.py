@@ -18,7 +18,17 @@ def utterances_of(passages: Iterable[Passage], clip: Clip) -> tuple[Utterance, .
         turns = segments  # The paper's rule: Whisper's segments are the turns.
     else:
         turns = _split_by_voice([word for segment in segments for word in segment])
-    return tuple(_utterance(words) for words in turns if words)
+    return tuple(turn_of(words) for words in turns if words)
+
+
+def joined(turns: Iterable[Utterance]) -> list[Utterance]:
+    """Turns in time order, with those made whole again that the end of a window cut in two."""
+    whole: list[Utterance] = []
+    for turn in turns:
+        if whole and whole[-1].language == turn.language and _continues(whole[-1].words[-1], turn.words[0]):
+            turn = replace(turn_of(whole.pop().words + turn.words), language=turn.language)
+        whole.append(turn)
+    return whole
 
 
 def _within(words: Sequence[Word], clip: Clip) -> list[Word]:
@@ -33,15 +43,19 @@ def _within(words: Sequence[Word], clip: Clip) -> list[Word]:
 def _split_by_voice(words: Sequence[Word]) -> list[list[Word]]:
     turns: list[list[Word]] = []
     for word in words:
-        longest = _LONGEST_UNNAMED_PAUSE if word.speaker is None else _LONGEST_PAUSE
-        if turns and turns[-1][-1].speaker == word.speaker and word.start - turns[-1][-1].end <= longest:
+        if turns and _continues(turns[-1][-1], word):
             turns[-1].append(word)
         else:
             turns.append([word])
     return turns
 
 
-def _utterance(words: Sequence[Word]) -> Utterance:
+def _continues(earlier: Word, word: Word) -> bool:
+    longest = _LONGEST_UNNAMED_PAUSE if word.speaker is None else _LONGEST_PAUSE
+    return earlier.speaker == word.speaker and word.start - earlier.end <= longest
+
+
+def turn_of(words: Sequence[Word]) -> Utterance:
     return Utterance(
         speaker=words[0].speaker,
         start=words[0].start,

@@ -56,8 +56,9 @@ def inputs_of(clip: Clip, corpus: str, version: str | None, references: str) -> 
         [(turn.speaker, turn.start, turn.end, turn.text) for turn in clip.cues.utterances],
         [(person.participant, person.box) for person in clip.cues.people],
     )
-    # Without a query, the digest is the one that runs stored before samples had any.
-    question = digest(clip.task, clip.pronoun, cues, *filter(None, [clip.query]))
+    heard = [(turn.speaker, turn.start, turn.end, turn.text) for turn in clip.transcript or ()]
+    # Without these two, the digest is the one that runs stored before samples had either.
+    question = digest(clip.task, clip.pronoun, cues, *filter(None, [clip.query, heard]))
     return Inputs(digest(video, version, clip.start, clip.end), references, question)
 
 

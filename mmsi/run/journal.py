@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -14,6 +15,8 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Result
 from mmsi.run import record
+
+T = TypeVar("T")
 
 _MOST_ENTRIES_A_FILE = 2_000
 _FILES_READ_AT_ONCE = 8
@@ -37,10 +40,11 @@ class Entry:
 ENTRY = TypeAdapter(Entry)
 
 
-class Journal:
+class Log(Generic[T]):
     """`run_id` is in every file's name, so a job that was overwritten while it ran cannot add to its successor."""
 
-    def __init__(self, run: str, run_id: str, before_write: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, kind: TypeAdapter[T], run: str, run_id: str, before_write: Callable[[], None]) -> None:
+        self._kind = kind
         self._run = run
         self._run_id = run_id
         self._before_write = before_write
@@ -48,17 +52,17 @@ class Journal:
         self._lock = threading.Lock()
         self._files = record.journal_files(run, run_id)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[T]:
         """Oldest first. A sample that was tried again appears again."""
         with ThreadPoolExecutor(_FILES_READ_AT_ONCE) as pool:
             for first in range(0, len(self._files), _FILES_READ_AT_ONCE):
                 names = [storage.join(self._run, name) for name in self._files[first : first + _FILES_READ_AT_ONCE]]
                 for name, content in zip(names, pool.map(storage.read, names), strict=True):
-                    yield from _parse(name, content)
+                    yield from _parse(self._kind, name, content)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: T) -> None:
         with self._lock:
-            self._waiting.append(ENTRY.dump_json(entry))
+            self._waiting.append(self._kind.dump_json(entry))
         if len(self._waiting) >= _MOST_ENTRIES_A_FILE:
             self.flush()
 
@@ -73,9 +77,14 @@ class Journal:
             self._waiting = []
 
 
-def _parse(location: str, content: bytes) -> list[Entry]:
+class Journal(Log[Entry]):
+    def __init__(self, run: str, run_id: str, before_write: Callable[[], None] = lambda: None) -> None:
+        super().__init__(ENTRY, run, run_id, before_write)
+
+
+def _parse(kind: TypeAdapter[T], location: str, content: bytes) -> list[T]:
     try:
-        return [ENTRY.validate_json(line) for line in gzip.decompress(content).splitlines()]
+        return [kind.validate_json(line) for line in gzip.decompress(content).splitlines()]
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise Refusal(
             f"{storage.redact(location)} is damaged ({type(error).__name__}). "

@@ -16,7 +16,7 @@ CREATE TABLE samples (
 );
 CREATE INDEX by_place ON samples (scene, video, ending);
 CREATE TABLE videos (video TEXT PRIMARY KEY, version TEXT);
-CREATE TABLE entries (id TEXT PRIMARY KEY, failed INTEGER, entry BLOB);
+CREATE TABLE entries (id TEXT PRIMARY KEY, failed INTEGER, inputs TEXT, entry BLOB);
 """
 _PENDING = "selected AND id NOT IN (SELECT id FROM entries)"
 
@@ -42,11 +42,15 @@ class Ledger:
         self._db.executemany("INSERT OR REPLACE INTO videos VALUES (?, ?)", versions)
 
     def add_entries(self, entries: Iterable[Entry]) -> None:
-        """A later entry replaces a failure. The first answer stays."""
+        """A later entry replaces a failure, or an answer made from other inputs. Otherwise the first stays."""
         self._db.executemany(
-            "INSERT INTO entries VALUES (?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET failed = excluded.failed, entry = excluded.entry WHERE entries.failed",
-            ((entry.result.sample_id, entry.result.failure is not None, pickle.dumps(entry)) for entry in entries),
+            "INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "SET failed = excluded.failed, inputs = excluded.inputs, entry = excluded.entry "
+            "WHERE entries.failed OR entries.inputs != excluded.inputs",
+            (
+                (entry.result.sample_id, entry.result.failure is not None, repr(entry.inputs), pickle.dumps(entry))
+                for entry in entries
+            ),
         )
 
     def forget(self, sample_ids: Iterable[str]) -> None:

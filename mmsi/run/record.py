@@ -13,8 +13,10 @@ METRICS = "metrics.json"
 REPORT = "report.html"
 JOURNAL = "_journal"
 TABLES = ("answers", "utterances", "people", "events", "failures", "scores")
+LABELLING_TABLES = ("recordings", "transcripts")
 
-_OWN_FILES = {JOURNAL: re.compile(r".*\.jsonl\.gz")} | dict.fromkeys(TABLES, re.compile(r"part-\d+\.parquet"))
+_OWN_FILES = {JOURNAL: re.compile(r".*\.jsonl\.gz")}
+_OWN_FILES |= dict.fromkeys(TABLES + LABELLING_TABLES, re.compile(r"part-\d+\.parquet"))
 
 Record = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""Turning recordings without a manifest into transcripts, questions and labels."""

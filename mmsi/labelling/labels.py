@@ -1,0 +1,67 @@
+"""Which answers become labels, and the corpus rows that they make."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from mmsi import storage
+from mmsi.labelling.questions import SPEECH
+from mmsi.records import Result, Sample
+from mmsi.settings import Settings
+from mmsi.tasks import TASKS
+
+LABEL = "label"
+VERDICTS = {
+    LABEL: "Became a label",
+    "unsure": "Under the confidence threshold",
+    "nobody": "Nobody present is meant",
+    "speaker": "Named the speaker",
+    "unparsed": "Unparsed",
+    "failed": "Failed",
+}
+
+
+def verdict(result: Result, thresholds: Mapping[str, float]) -> str:
+    """One of VERDICTS. A task with participants but no threshold gets no labels."""
+    answer = result.answer
+    if answer is None or answer.outcome != "answered":
+        return answer.outcome if answer else "failed"
+    if not TASKS[result.task].has_participants:
+        return LABEL if answer.events else "unparsed"
+    # Somebody who is alone in a recording would otherwise address themselves, with full confidence.
+    if answer.answer == result.cues.last_speaker:
+        return "speaker"
+    return LABEL if (answer.confidence or 0.0) >= thresholds.get(result.task, math.inf) else "unsure"
+
+
+@dataclass(frozen=True, slots=True)
+class Labeller:
+    """Marks each label with what made it."""
+
+    settings: Settings
+    revisions: Mapping[str, str]  # By setting.
+
+    def __call__(self, sample: Sample, result: Result) -> Sample:
+        assert result.answer is not None
+        answer, clip = result.answer, sample.clip
+        marks = {"label_source": "model-labelled", **self._makers(clip.task)}
+        if answer.confidence is not None:
+            marks["label_confidence"] = f"{answer.confidence:.4f}"
+        # A model's spans may overrun its clip, and a gold one may not.
+        end = math.inf if clip.end is None else clip.end
+        events = tuple(replace(e, end=min(e.end, end)) for e in answer.events if e.start < end)
+        extra = {column: storage.redact(value) for column, value in marks.items()}
+        return replace(sample, split="train", answer=answer.answer, gold=result.cues, events=events, extra=extra)
+
+    def _makers(self, task: str) -> dict[str, str]:
+        reasoning = self.settings.reasoning
+        if task == SPEECH:
+            return self._named("label_model", self.settings.asr.model, "asr.model")
+        if reasoning.backend == "turn-taking":
+            return {"label_model": "turn-taking"}
+        setting = f"reasoning.adapters.{task}" if task in reasoning.adapters else "reasoning.adapter"
+        adapter = self._named("label_adapter", reasoning.adapter_for(task) or "none", setting)
+        return self._named("label_model", reasoning.model, "reasoning.model") | adapter
+
+    def _named(self, column: str, name: str, setting: str) -> dict[str, str]:
+        return {column: name} | ({f"{column}_revision": self.revisions[setting]} if setting in self.revisions else {})

@@ -1,0 +1,107 @@
+"""Finding the recordings in files, folders, globs and object-store prefixes."""
+
+import glob
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from mmsi import storage
+from mmsi.corpus import cells, files
+from mmsi.errors import Refusal
+from mmsi.run import record
+
+_PICTURE = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .ts .vob .webm .wmv"
+_SOUND = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
+MEDIA_SUFFIXES = frozenset(f"{_PICTURE} {_SOUND}".split())
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    folder: str
+    videos: dict[str, str]  # By name: the path below `folder`, spelt as a table would read it back.
+    skipped: Counter[str]  # By kind of file.
+
+    def skipped_in_words(self) -> str:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.skipped.most_common(5))
+        total = self.skipped.total()
+        return f"{total:,} other file{'s' * (total != 1)} skipped" + (f" ({kinds})" if kinds else "")
+
+
+def list_recordings(places: Sequence[str], output: str | None, references: Collection[str] = ()) -> Listing:
+    """The files of runs, such as `output`, and the files in `references` are no recordings, wherever they lie."""
+    folders, found, named = [], set(), set()
+    for place in map(storage.absolute, places):
+        with storage.reaching(place):
+            folder, inside = _files_at(place)
+        folders.append(folder)
+        found.update(inside)
+        if inside == [place] and len(places) == 1:  # Several may be what a shell made of `*`.
+            named.add(place)
+    folder = _common_folder(folders)
+    runs = {files.parent(file) for file in found if posixpath.basename(file) == record.RECORD}
+    runs = {run for run in runs if storage.exists(storage.join(run, record.JOURNAL))} | ({output} if output else set())
+    if output and f"{folder}/".startswith(f"{output}/"):
+        raise Refusal(f"--output {output} holds the recordings themselves. Give the run a folder of its own.")
+    of_runs = tuple(f"{run}/" for run in runs if not f"{folder}/".startswith(f"{run}/"))
+
+    videos: dict[str, str] = {}
+    skipped: Counter[str] = Counter()
+    for file in sorted(file for file in found if not file.startswith(of_runs)):
+        path = _without_signature(file).removeprefix(folder.rstrip("/") + "/")
+        kind = "references" if file in references else None if file in named else _why_not(path)
+        name = None if kind else _name(path)
+        if name is None or name in videos:
+            skipped[kind or "with a name that no table can hold"] += 1
+        else:
+            videos[name] = file
+    listing = Listing(folder, videos, skipped)
+    if not videos:
+        raise Refusal(
+            f"{', '.join(places)} holds no recording: {listing.skipped_in_words()}. Recordings are known by their "
+            f"endings ({' '.join(sorted(MEDIA_SUFFIXES))}); name any other file by itself."
+        )
+    return listing
+
+
+def _files_at(place: str) -> tuple[str, list[str]]:
+    """The folder that a place stands for, and its files."""
+    described = storage.info(place)  # First, since a name such as `take [1].mp4` also reads as a pattern.
+    if described and described["type"] != "directory":
+        return files.parent(_without_signature(place)), [place]
+    if described:
+        return place, [storage.join(place, name) for name in storage.files_under(place)]
+    if not glob.has_magic(place):
+        raise Refusal(f"{storage.redact(place)} does not exist.{files.similar_file(place)} Check the path.")
+    folder = place
+    while glob.has_magic(folder):
+        folder = files.parent(folder)
+    store, pattern = storage.filesystem(place)
+    matches = storage.retrying(place, lambda: store.glob(pattern, detail=True))
+    root = storage.filesystem(folder)[1]
+    paths = (path for path, described in matches.items() if described["type"] != "directory")
+    return folder, [storage.join(folder, posixpath.relpath(path, root)) for path in paths]
+
+
+def _without_signature(location: str) -> str:
+    return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
+
+
+def _common_folder(folders: Iterable[str]) -> str:
+    shared = posixpath.commonprefix([f"{folder.rstrip('/')}/" for folder in folders])
+    return shared[: shared.rfind("/") + 1].removesuffix("/") or "/"
+
+
+def _why_not(path: str) -> str | None:
+    parts = PurePosixPath(path)
+    if any(part.startswith(".") for part in parts.parts):
+        return "hidden"
+    return None if parts.suffix.lower() in MEDIA_SUFFIXES else parts.suffix.lower() or "without an ending"
+
+
+def _name(path: str) -> str | None:
+    try:
+        return cells.name(path) if cells.path(f"./{path}") == f"./{path}" else None
+    except cells.BadCell:
+        return None

@@ -1,0 +1,111 @@
+"""The confidence from which answers are right often enough, learnt from a run with gold labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import NormalDist
+
+from mmsi import fingerprint, storage
+from mmsi.errors import Refusal
+from mmsi.metrics.provenance import MODEL_LABELLED
+from mmsi.run import record
+
+Graded = tuple[float, bool]
+"""An answer's confidence, and whether it was right."""
+
+_FEWEST_ANSWERS = 20
+_DEVIATIONS = NormalDist().inv_cdf(0.95)
+_MAY_DIFFER = ("--cues", "reasoning.nobody")
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    confidence: float
+    precision: float  # Of the answers that it keeps in the calibration run.
+    kept: int
+    of: int
+    with_margin: bool  # Whether the target lies under the one-sided 95% bound of `precision`.
+
+
+def lowest_threshold(answers: Iterable[Graded], target: float) -> Threshold | None:
+    """The best of many thresholds flatters itself, so one with a margin is preferred to one that only just holds."""
+    reaching = [one for one in _thresholds(answers, target) if one.precision >= target]
+    return max(reaching, key=lambda one: (one.with_margin, one.kept), default=None)
+
+
+def calibrate(
+    run: str, target: float, tasks: Sequence[str], prints: fingerprint.Fingerprints
+) -> tuple[dict[str, Threshold], list[str]]:
+    """Thresholds for those of `tasks` that can reach the target, and warnings."""
+    run = storage.absolute(run)
+    stored = record.require(run)
+    warnings = _check(run, stored, prints)
+    graded = graded_answers(run, stored)
+    found, problems = {}, []
+    for task in tasks:
+        if threshold := lowest_threshold(graded[task], target):
+            found[task] = threshold
+            if not threshold.with_margin:
+                warnings.append(
+                    f"{run} reaches {target:.0%} for {task} only within its noise ({threshold.precision:.1%} of "
+                    f"{threshold.kept:,} answers), so the labels may fall short. Calibrate on more samples."
+                )
+        elif best := max(_thresholds(graded[task], target), key=lambda one: one.precision, default=None):
+            problems.append(f"{task} reaches at most {best.precision:.1%}, on its {best.kept:,} surest answers")
+        else:
+            problems.append(f"{task} has {len(graded[task])} scored answers with a confidence, and needs {_FEWEST_ANSWERS}")
+    if not found:
+        raise Refusal(
+            f"no confidence gives a precision of {target:.0%} in {run}: {'; '.join(problems)}. "
+            "Lower --target-precision, or calibrate a better model."
+        )
+    return found, warnings + [f"In {run}, {problem}, so it gets no labels." for problem in problems]
+
+
+def graded_answers(run: str, stored: record.Record) -> dict[str, list[Graded]]:
+    """By task, the answers that could have become labels."""
+    from mmsi.metrics import table  # pyarrow is slow to import.
+
+    graded: dict[str, list[Graded]] = defaultdict(list)
+    for task, answer, confidence, correct in table.read(run, stored, ("task", "answer", "confidence", "correct")):
+        if None not in (answer, confidence, correct):
+            graded[task].append((confidence, correct))
+    return graded
+
+
+def _thresholds(answers: Iterable[Graded], target: float) -> list[Threshold]:
+    ranked = sorted(answers, reverse=True)
+    found, kept, right = [], 0, 0
+    for confidence, tied in groupby(ranked, lambda answer: answer[0]):
+        marks = [correct for _, correct in tied]
+        kept, right = kept + len(marks), right + sum(marks)
+        # Wilson's bound passes the target exactly when this score test does.
+        margin = _DEVIATIONS * (target * (1 - target) / kept) ** 0.5
+        if kept >= _FEWEST_ANSWERS:
+            found.append(Threshold(confidence, right / kept, kept, len(ranked), right / kept >= target + margin))
+    return found
+
+
+def _check(run: str, stored: record.Record, prints: fingerprint.Fingerprints) -> list[str]:
+    """Refuse a run whose confidences come from another reasoner."""
+    remedy = "Run `mmsi eval` on a labelled corpus with this command's reasoner, adapter and settings."
+    if stored["status"] != "complete":
+        raise Refusal(f"--calibration {run} is not complete. Repeat the command that made it.")
+    if any(line.startswith(MODEL_LABELLED) for line in stored["warnings"]):
+        raise Refusal(f"--calibration {run} was scored against a model's labels, which tell no precision. {remedy}")
+    was, now = stored["fingerprints"]["reasoning"], prints["reasoning"]
+    if "reasoning.backend" not in was:
+        raise Refusal(f"--calibration {run} holds another system's answers. {remedy}")
+    theirs, ours = ({"reasoning": {k: v for k, v in each.items() if k not in _MAY_DIFFER}} for each in (was, now))
+    if changes := fingerprint.differences(theirs, ours):
+        raise Refusal("\n  ".join([f"--calibration {run} was made with another model or adapter:", *changes, remedy]))
+    warnings = []
+    if was["--cues"] == "gold":
+        warnings.append(f"{run} used gold cues. Perceived ones have mistakes, so expect a lower precision.")
+    if was["reasoning.nobody"] != now["reasoning.nobody"] and now["reasoning.backend"] != "turn-taking":
+        warnings.append(
+            f"{run} had another `reasoning.nobody`, which shifts confidence. "
+            f"Calibrate with --set reasoning.nobody={str(now['reasoning.nobody']).lower()}."
+        )
+    return warnings

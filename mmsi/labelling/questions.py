@@ -1,0 +1,118 @@
+"""The samples that a recording gives, found in its transcript."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mmsi.attribution.turns import turn_of
+from mmsi.corpus import MAX_CLIP_SECONDS
+from mmsi.labelling.pronouns import Pronouns
+from mmsi.labelling.recordings import Recording
+from mmsi.planning import STRETCH_SECONDS
+from mmsi.records import Clip, Event, Utterance, Word
+from mmsi.settings.labelling import LabellingSettings
+from mmsi.tasks import PCR, STI, TASKS
+
+SPEECH = "speech_transcription"
+"""The task whose labels are the transcript itself, so that no reasoner is asked."""
+
+_TURNS_BEFORE = 4
+_LONGEST_CLIP = 60.0  # Seconds. What was said earlier is no longer part of the exchange.
+_LONGEST_TURN = 30.0  # A longer one is a speech, and its question ends with the pronoun's sentence.
+_LONGEST_SENTENCE = 15.0  # For when Whisper writes no full stops.
+_SHORTEST_CLIP = 0.1
+_SENTENCE_END = re.compile(r"[.!?…\u3002\uff01\uff1f]\W*$")
+
+
+class Questions:
+    def __init__(self, tasks: Sequence[str], queries: Sequence[str], settings: LabellingSettings) -> None:
+        self._tasks, self._queries, self._language = tasks, queries, settings.language
+        self._pronouns = Pronouns(settings)
+
+    def __call__(self, recording: Recording, turns: Sequence[Utterance], *, peopled: bool) -> Iterator[Clip]:
+        """`peopled` says whether anybody is enrolled who could be the answer."""
+        seen: Counter[str] = Counter()
+        for task in self._tasks:
+            if TASKS[task].has_participants:
+                found = self._about_people(task, recording, turns) if peopled else iter(())
+            elif recording.measure.has_picture:
+                found = _spoken(recording, turns) if task == SPEECH else self._watched(task, recording, turns)
+            else:
+                continue
+            for clip in found:
+                seen[clip.sample_id] += 1
+                repeat = seen[clip.sample_id]
+                yield clip if repeat == 1 else replace(clip, sample_id=f"{clip.sample_id}-{repeat}")
+
+    def _about_people(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+        for number, turn in enumerate(turns):
+            if turn.language not in (None, self._language):
+                continue
+            if task == STI.name:
+                places = self._pronouns.second_person(turn.words)[-1:]
+            else:
+                places = self._pronouns.third_person(turn.words)
+            for place, pronoun in places:
+                said = _exchange(turns[max(0, number - _TURNS_BEFORE) : number], turn, place)
+                start = min(said[0].start, max(0.0, said[-1].end - _SHORTEST_CLIP))
+                clip = _clip(recording, task, turn.words[place].start, start, max(said[-1].end, _SHORTEST_CLIP), said)
+                yield replace(clip, pronoun=pronoun if task == PCR.name else None)
+
+    def _watched(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+        """The whole recording, in as few equal clips as the limit on their length allows."""
+        duration = recording.measure.duration
+        count = math.ceil(duration / MAX_CLIP_SECONDS)
+        for number in range(count):
+            start, end = (round(duration * edge / count, 3) for edge in (number, number + 1))
+            clip = _clip(recording, task, start, start, end, [turn for turn in turns if start <= turn.start < end])
+            yield from (replace(clip, query=query) for query in (self._queries if TASKS[task].needs_query else [None]))
+
+
+def speech_events(clip: Clip) -> tuple[Event, ...]:
+    return tuple(Event(turn.start, turn.end, turn.text) for turn in clip.transcript or ())
+
+
+def _spoken(recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+    """Clips of whole sentences, each about a stretch long."""
+    sentences = [turn_of(words) for turn in turns for words in _sentences(turn.words) if words[-1].end > words[0].start]
+    start, first = 0.0, 0
+    while first < len(sentences):
+        if sentences[first].end > start + STRETCH_SECONDS:
+            start = sentences[first].start
+        after = first + 1
+        while after < len(sentences) and sentences[after].end <= start + STRETCH_SECONDS:
+            after += 1
+        limit = sentences[after].start if after < len(sentences) else recording.measure.duration
+        end = max(sentences[after - 1].end, min(limit, start + STRETCH_SECONDS))
+        yield _clip(recording, SPEECH, start, start, end, sentences[first:after])
+        start, first = end, after
+
+
+def _exchange(before: Sequence[Utterance], turn: Utterance, place: int) -> list[Utterance]:
+    """The turn that holds the word at `place`, after as much of the turns before it as a clip has room for."""
+    if turn.end - turn.start > _LONGEST_TURN:
+        kept: list[Word] = []
+        for sentence in _sentences(turn.words):
+            if len(kept) > place:
+                break
+            kept += sentence
+        turn = turn_of(kept)
+    start = turn.end - _LONGEST_CLIP
+    recent = ([word for word in each.words if word.start >= start] for each in (*before, turn))
+    return [turn_of(words) for words in recent if words]
+
+
+def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    first = 0
+    for place, word in enumerate(words):
+        if place == len(words) - 1 or _SENTENCE_END.search(word.text) or word.end - words[first].start > _LONGEST_SENTENCE:
+            yield words[first : place + 1]
+            first = place + 1
+
+
+def _clip(recording: Recording, task: str, time: float, start: float, end: float, said: Sequence[Utterance]) -> Clip:
+    # Named by a time and not by a count, so that an id outlasts what is found before it later.
+    sample_id = f"{recording.name}@{time:.2f}-{task}"
+    return Clip(sample_id, recording.scene, task, recording.video, start, end, transcript=tuple(said))

@@ -1,0 +1,79 @@
+"""A recording that is to be labelled, its scene, and the parts in which it is heard."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from mmsi.attribution.turns import utterances_of
+from mmsi.corpus.problems import listing
+from mmsi.corpus.references import References
+from mmsi.errors import Refusal
+from mmsi.planning import STRETCH_SECONDS
+from mmsi.records import Clip, Cues, Failure, Result
+from mmsi.stretch import Stretch
+from mmsi.tasks import STI
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """What a look at one version of a recording found."""
+
+    name: str
+    version: str | None = None
+    duration: float = 0.0
+    has_sound: bool = False
+    has_picture: bool = False
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    video: str
+    scene: str
+    measure: Measure
+
+    @property
+    def name(self) -> str:
+        return self.measure.name
+
+    def parts(self) -> Iterator[Clip]:
+        """One for each stretch. They are planned as STI samples are, since they too need words with names."""
+        duration = self.measure.duration
+        for number in range(math.ceil(duration / STRETCH_SECONDS)):
+            start = number * STRETCH_SECONDS
+            end = min(duration, start + STRETCH_SECONDS)
+            yield Clip(f"{self.name}@{start:.0f}", self.scene, STI.name, self.video, start, end)
+
+
+def heard(stretch: Stretch) -> Iterator[Result]:
+    """Each part's turns, with their language. A part is made of whole windows, so all their words are its own."""
+    for clip in stretch.clips:
+        unbounded = replace(clip, start=0.0, end=math.inf)
+        turns = [
+            replace(turn, language=passage.language)
+            for passage in stretch.only(clip).passages
+            for turn in utterances_of([passage], unbounded)
+        ]
+        yield Result(clip.sample_id, clip.task, Cues(tuple(turns)))
+
+
+def scenes_of(names: Collection[str], references: References) -> dict[str, str]:
+    """Each recording's scene: the one in `references` that bears its name or its folder's, or else its own."""
+    listed = [scene for scene, participants in references.scenes.items() if participants]
+    known = set(listed)
+    matched = {name: scene for name in names if (scene := next(filter(known.__contains__, _aliases(name)), None))}
+    if len(listed) == 1 and not matched:
+        return dict.fromkeys(names, listed[0])
+    if listed and not matched:
+        raise Refusal(
+            f"no scene in {references.location} ({listing(listed)}) is named after a recording ({listing(names)}). "
+            "Name each scene after its recording's file or folder, or give a single scene, which then holds for all."
+        )
+    return {name: matched.get(name, name) for name in names}
+
+
+def _aliases(name: str) -> list[str]:
+    path = PurePosixPath(name)
+    folders = [alias for folder in path.parents[:-1] for alias in (str(folder), folder.name)]
+    return [name, str(path.with_suffix("")), path.name, path.stem, *folders]
