@@ -1,11 +1,10 @@
 """An evaluation from start to end: check, resume, run what is left, publish."""
 
 import time
-import uuid
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from jobs.steps import models, places
+from jobs.steps import models, places, run_record
 from jobs.steps.console import say
 from jobs.steps.earlier_cues import EarlierCues
 from jobs.steps.execution import Execution
@@ -13,7 +12,7 @@ from jobs.steps.opening import Opening, open_request
 from jobs.steps.options import Request
 from jobs.steps.publishing import Outcome, finished_outcome, publish
 from jobs.steps.workload import Workload
-from jobs.steps.writer import RunWriter, now, release
+from jobs.steps.writer import RunWriter
 from mmsi import fingerprint, needs, storage
 from mmsi.errors import Refusal
 from mmsi.pools import Plan, plan_pools
@@ -164,36 +163,19 @@ def _plan(job: Job, lease: Lease, cluster: Cluster) -> Plan:
 
 
 def _record(job: Job, resumed: record.Record | None, plan: Plan | None) -> record.Record:
-    before = resumed or {"run_id": uuid.uuid4().hex[:12], "started": now(), "seconds": 0, "stages": {}}
-    stages = before["stages"]
-    for pool in plan.pools if plan else ():
-        stages.setdefault(pool.stage, {}).update({name: size for name, size in asdict(pool).items() if name != "stage"})
     perceived_by = {stage: job.fingerprints[stage] for stage in job.stages if stage in needs.PERCEPTION}
     if job.earlier:
         perceived_by = job.earlier.perceived_by
     source = job.earlier.run if job.earlier else job.request.cues
     if attributes_itself(job.settings.reasoning):
         source, perceived_by = "reasoner", {}
-    pinned = job.models
-    return {
-        "format_version": record.FORMAT_VERSION,
-        "status": "running",
-        "run_id": before["run_id"],
-        "version": release(),
-        "started": before["started"],
-        "updated": now(),
-        "seconds": before["seconds"],
-        "corpus": job.workload.corpus.manifest,
-        "references": job.request.references and storage.absolute(job.request.references),
-        "demo": job.request.corpus is None,
-        "split": job.request.split,
-        "limit": job.request.limit,
-        "profile": job.opening.profile,
-        "warnings": pinned.warnings,
+    content = {
+        **run_record.new_record(job.request, job.workload.corpus.manifest, resumed),
+        **run_record.of_models(job.opening.profile, job.models),
         "counts": {"samples": job.workload.ledger.count()},
-        "stages": stages,
-        "models": {key: {"name": name, "revision": pinned.revisions[key]} for key, name in pinned.names.items()},
         "cues": {"source": source, "perceived_by": perceived_by},
-        "settings": job.settings.model_dump(mode="json"),
         "fingerprints": (resumed or {}).get("fingerprints", {}) | job.fingerprints,
     }
+    if plan:
+        run_record.note_plan(content, plan)
+    return content

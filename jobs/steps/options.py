@@ -29,7 +29,7 @@ class Request:
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--profile", metavar="NAME|FILE", default=_variable("PROFILE"), help="paper, portable or a YAML file")
+    add("--profile", metavar="NAME|FILE", default=variable("PROFILE"), help="paper, portable or a YAML file")
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="one setting, such as asr.model=...")
     add("--reasoner", metavar="NAME", help="model (the default), openai, or turn-taking, which needs no model")
     add("--adapter", metavar="[TASK=]URI", action="append", default=[], help="a LoRA adapter, for all tasks or one")
@@ -37,20 +37,25 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
 
 def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("corpus", nargs="?", metavar="CORPUS", default=_variable("CORPUS"), help="a folder or URI; none runs the demo")
-    add("--output", metavar="URI", default=_variable("OUTPUT"), help="where the run goes; {date} becomes today's date")
+    add("corpus", nargs="?", metavar="CORPUS", default=variable("CORPUS"), help="a folder or URI; none runs the demo")
+    add("--output", metavar="URI", default=variable("OUTPUT"), help="where the run goes; {date} becomes today's date")
     add_settings_options(parser)
     add("--references", metavar="FILE", help="a references table to use in place of the corpus's own")
     add("--split", metavar="NAME", help="only the samples of this split")
-    add("--limit", metavar="N", type=_positive, help="only the first N samples")
+    add("--limit", metavar="N", type=positive, help="only the first N samples")
     add("--cues", metavar="tools|gold|RUN", default="tools", help="perceive them, or take the labels' or a run's")
-    add("--max-failures", metavar="N|P%", type=_budget, default=_DEFAULT_BUDGET, help="exit 3 past this (default 5%%)")
-    add("--retry-failed", action="store_true", help="try the stored failures again")
-    add("--overwrite", action="store_true", help="discard the results in the output, and start again")
+    add_resume_options(parser)
     parser.epilog = (
         "MMSI_CORPUS, MMSI_OUTPUT and MMSI_PROFILE stand in for the options. The same command resumes a run. "
         "Exit codes: 0 done, 1 an unexpected error, 2 refused before any work, 3 too many failed samples."
     )
+
+
+def add_resume_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-failures", metavar="N|P%", type=_budget, default=_DEFAULT_BUDGET, help="exit 3 past this (default 5%%)")
+    add("--retry-failed", action="store_true", help="try the stored failures again")
+    add("--overwrite", action="store_true", help="discard the results in the output, and start again")
 
 
 def overrides_from(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -73,11 +78,11 @@ def request_from(arguments: argparse.Namespace) -> Request:
     return Request(**given, overrides=overrides_from(arguments))
 
 
-def _variable(name: str) -> str | None:
+def variable(name: str) -> str | None:
     return os.environ.get(f"MMSI_{name}") or None
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
     return int(text)

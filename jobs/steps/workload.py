@@ -73,13 +73,13 @@ class Workload:
         references = self._reference_digests[clip.scene] if TASKS[clip.task].has_participants else ""
         return inputs.inputs_of(clip, self.corpus.location, version, references)
 
-    def resume(self, entries: Iterable[Entry], *, retry_failed: bool) -> list[str]:
+    def resume(self, entries: Iterable[Entry], *, retry_failed: bool, redo_changed: bool = False) -> list[str]:
         """Count stored results as done, and return how the answered samples have changed since."""
         self.ledger.add_entries(entries)
         changes = Changes()
         for sample, entry in self.ledger.stored():
             now, failure = self.inputs_of(sample.clip), entry.result.failure
-            if failure and (retry_failed or failure.transient or now != entry.inputs):
+            if (failure and (retry_failed or failure.transient)) or (now != entry.inputs and (failure or redo_changed)):
                 self.retried.add(sample.clip.sample_id)
             elif now != entry.inputs:
                 changes.compare(sample.clip.sample_id, entry.inputs, now)

@@ -1,15 +1,15 @@
 """The one job that may write to a run: it keeps the journal stored and `run.json` true."""
 
-import datetime
 import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from jobs.steps.run_record import now
+from jobs.steps.run_record import release as release
 from mmsi.run import record
 from mmsi.run.journal import Entry, Journal, Log
 from mmsi.run.lease import Lease
@@ -89,14 +89,3 @@ class RunWriter:
                 self.flush()
             except Exception as error:
                 self._error = error
-
-
-def now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-
-
-def release() -> str | None:
-    try:
-        return version("omni-mmsi")
-    except PackageNotFoundError:  # A working directory that was uploaded, and never installed.
-        return None

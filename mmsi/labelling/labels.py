@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from mmsi import storage
 from mmsi.labelling.questions import SPEECH
-from mmsi.records import Result, Sample
+from mmsi.records import Answer, Clip, Event, Result, Sample
 from mmsi.settings import Settings
+from mmsi.stretch import end_of
 from mmsi.tasks import TASKS
 
 LABEL = "label"
@@ -21,13 +22,13 @@ VERDICTS = {
 }
 
 
-def verdict(result: Result, thresholds: Mapping[str, float]) -> str:
+def verdict(clip: Clip, result: Result, thresholds: Mapping[str, float]) -> str:
     """One of VERDICTS. A task with participants but no threshold gets no labels."""
     answer = result.answer
     if answer is None or answer.outcome != "answered":
         return answer.outcome if answer else "failed"
     if not TASKS[result.task].has_participants:
-        return LABEL if answer.events else "unparsed"
+        return LABEL if _events(clip, answer) else "unparsed"
     # Somebody who is alone in a recording would otherwise address themselves, with full confidence.
     if answer.answer == result.cues.last_speaker:
         return "speaker"
@@ -47,9 +48,7 @@ class Labeller:
         marks = {"label_source": "model-labelled", **self._makers(clip.task)}
         if answer.confidence is not None:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
-        # A model's spans may overrun its clip, and a gold one may not.
-        end = math.inf if clip.end is None else clip.end
-        events = tuple(replace(e, end=min(e.end, end)) for e in answer.events if e.start < end)
+        events = _events(clip, answer)
         extra = {column: storage.redact(value) for column, value in marks.items()}
         return replace(sample, split="train", answer=answer.answer, gold=result.cues, events=events, extra=extra)
 
@@ -65,3 +64,9 @@ class Labeller:
 
     def _named(self, column: str, name: str, setting: str) -> dict[str, str]:
         return {column: name} | ({f"{column}_revision": self.revisions[setting]} if setting in self.revisions else {})
+
+
+def _events(clip: Clip, answer: Answer) -> tuple[Event, ...]:
+    """A model's spans may overrun its clip, and a label's may not."""
+    end = end_of(clip)
+    return tuple(replace(event, end=min(event.end, end)) for event in answer.events if event.start < end)

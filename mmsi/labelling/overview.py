@@ -37,7 +37,9 @@ def overview(tally: Tally, figures: Mapping[str, Any]) -> Markup:
     conversations = sorted(tally.conversations.values(), key=lambda one: (-one.addresses.total(), one.name))
     graphs = [(one, places := _places(one), _arrows(one, places)) for one in conversations]
     template = environment.get_template("overview.html.jinja")
-    return Markup(template.render(figures=figures, bins=tally.confidences, graphs=graphs, VERDICTS=VERDICTS, NODE=_NODE))
+    return Markup(
+        template.render(figures=figures, bins=tally.confidences, graphs=graphs, VERDICTS=VERDICTS, NODE=_NODE)
+    )
 
 
 def _places(conversation: Conversation) -> dict[str, Point]:

@@ -54,7 +54,7 @@ def calibrate(
         elif best := max(_thresholds(graded[task], target), key=lambda one: one.precision, default=None):
             problems.append(f"{task} reaches at most {best.precision:.1%}, on its {best.kept:,} surest answers")
         else:
-            problems.append(f"{task} has {len(graded[task])} scored answers with a confidence, and needs {_FEWEST_ANSWERS}")
+            problems.append(f"{task} has {len(graded[task])} scored answers and needs {_FEWEST_ANSWERS}")
     if not found:
         raise Refusal(
             f"no confidence gives a precision of {target:.0%} in {run}: {'; '.join(problems)}. "

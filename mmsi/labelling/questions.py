@@ -107,7 +107,11 @@ def _exchange(before: Sequence[Utterance], turn: Utterance, place: int) -> list[
 def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     first = 0
     for place, word in enumerate(words):
-        if place == len(words) - 1 or _SENTENCE_END.search(word.text) or word.end - words[first].start > _LONGEST_SENTENCE:
+        if (
+            place == len(words) - 1
+            or _SENTENCE_END.search(word.text)
+            or word.end - words[first].start > _LONGEST_SENTENCE
+        ):
             yield words[first : place + 1]
             first = place + 1
 

@@ -36,7 +36,9 @@ class Tally:
         self.conversations: dict[str, Conversation] = {}  # By video: those with the most talk.
         self._least_talk: list[tuple[float, str]] = []
 
-    def add_recording(self, recording: Recording, turns: Iterable[Utterance], language: str | None, failed: bool) -> None:
+    def add_recording(
+        self, recording: Recording, turns: Iterable[Utterance], language: str | None, failed: bool
+    ) -> None:
         self.recordings.update(found=1, failed=int(failed))
         self.seconds += recording.measure.duration
         if language and self._language not in (None, language):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.tasks import TASKS
 
 
 def warnings(settings: Settings, task_names: Iterable[str], model_type: str | None) -> list[str]:
@@ -13,9 +14,7 @@ def warnings(settings: Settings, task_names: Iterable[str], model_type: str | No
     if reasoning.backend == "turn-taking":
         return ["The turn-taking reasoner runs no model, so the adapter is not used."] if tuned else []
     found = []
-    is_qwen = model_type.startswith("qwen2_5_omni") if model_type else "qwen2.5-omni" in reasoning.model.lower()
-    untuned = sorted({task for task in task_names if reasoning.adapter_for(task) is None})
-    if is_qwen and untuned:
+    if untuned := untuned_qwen_tasks(settings, task_names, model_type):
         found.append(
             f"Qwen2.5-Omni has no adapter for {' and '.join(untuned)}. Untuned, it is near chance on this task "
             "(16% in the paper, against 43% tuned). Give one with `--adapter URI` or `--adapter TASK=URI`."
@@ -27,3 +26,12 @@ def warnings(settings: Settings, task_names: Iterable[str], model_type: str | No
             "untuned one. To let this model decide, lower it with `--set reasoning.prior_weight=...`; 0 turns it off."
         )
     return found
+
+
+def untuned_qwen_tasks(settings: Settings, task_names: Iterable[str], model_type: str | None) -> list[str]:
+    """The tasks about people that Qwen2.5-Omni would answer without an adapter."""
+    reasoning = settings.reasoning
+    is_qwen = model_type.startswith("qwen2_5_omni") if model_type else "qwen2.5-omni" in reasoning.model.lower()
+    if not is_qwen or reasoning.backend == "turn-taking":
+        return []
+    return sorted({task for task in task_names if TASKS[task].has_participants and not reasoning.adapter_for(task)})

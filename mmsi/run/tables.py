@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from mmsi import storage
 from mmsi.grouping import groups
-from mmsi.records import Result, Sample
+from mmsi.records import Result, Sample, Utterance
 from mmsi.run import record
 
 _SAMPLES_A_FILE = 20_000
@@ -107,10 +107,14 @@ def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]
         for event in answer.events:
             yield "events", _fields(event)
     for turn in result.cues.utterances:
-        words = [{"start": word.start, "end": word.end, "text": word.text.strip()} for word in turn.words]
-        yield "utterances", _fields(turn) | {"words": words}
+        yield "utterances", turn_row(turn)
     for person in result.cues.people:
         yield "people", _fields(person)
+
+
+def turn_row(turn: Utterance) -> dict[str, Any]:
+    words = [{"start": word.start, "end": word.end, "text": word.text.strip()} for word in turn.words]
+    return _fields(turn) | {"words": words}
 
 
 def _fields(item: Any) -> dict[str, Any]:

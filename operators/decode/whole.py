@@ -33,7 +33,7 @@ def _measure(name: str, video: str) -> Measure:
     with open_recording(video) as recording:
         if not 0 < recording.duration <= MAX_TIME_SECONDS:
             raise recording.error(
-                f"lasts {recording.duration:,.0f} s, and a recording may last from a frame to {MAX_TIME_SECONDS:,.0f} s. "
+                f"lasts {recording.duration:,.0f} s, and must last from a frame to {MAX_TIME_SECONDS:,.0f} s. "
                 "Export it again."
             )
         return Measure(name, None, recording.duration, recording.has_sound, recording.has_picture)

@@ -1,0 +1,171 @@
+"""All that `mmsi label` checks and settles before any model loads."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from jobs.steps import models, places
+from jobs.steps.console import say
+from jobs.steps.opening import chosen_profile
+from jobs.steps.options import Request
+from mmsi import fingerprint, needs, storage
+from mmsi.corpus import files
+from mmsi.corpus.problems import Problems
+from mmsi.corpus.references import References, read_references
+from mmsi.errors import Refusal
+from mmsi.labelling import precision
+from mmsi.labelling.listing import Listing, list_recordings
+from mmsi.labelling.questions import SPEECH
+from mmsi.labelling.recordings import scenes_of
+from mmsi.reasoning import notices
+from mmsi.run import inputs
+from mmsi.settings import Settings, loading
+from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
+from mmsi.temporal.watching import suited_to
+from operators.cluster import Cluster
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    videos: Sequence[str]
+    request: Request
+    tasks: Sequence[str] = (STI.name, PCR.name)
+    queries: Sequence[str] = ()
+    min_confidence: float | None = None
+    target_precision: float | None = None
+    calibration: str | None = None
+    allow_untuned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    order: Order
+    listing: Listing
+    versions: Mapping[str, str | None]  # By recording, for those that --limit leaves.
+    references: References
+    scenes: Mapping[str, str]  # By recording.
+    profile: str
+    stages: tuple[str, ...]
+    models: models.Models
+    fingerprints: fingerprint.Fingerprints
+    thresholds: Mapping[str, float]  # By task.
+    output: str
+
+    @property
+    def request(self) -> Request:
+        return self.order.request
+
+    @property
+    def settings(self) -> Settings:
+        return self.models.settings
+
+    @property
+    def names_people(self) -> bool:
+        return "speaker" in self.stages
+
+    @property
+    def watched_tasks(self) -> list[str]:
+        return temporal_tasks(self.order.tasks)
+
+
+def prepare(order: Order, cluster: Cluster) -> Job:
+    order = _checked(order)
+    request = order.request
+    output = places.chosen_output(request.output) if request.output else None
+    first_look = loading.load(request.profile or "portable", request.overrides)
+    references = _references(request.references)
+    given = {file for people in references.scenes.values() for who in people for file in (*who.voices, *who.images)}
+    listing = list_recordings(order.videos, output, given)
+    scenes = scenes_of(listing.videos, references)
+
+    profile, why = chosen_profile(request, first_look, output, cluster)
+    say(f"Profile: {profile} ({why}).")
+    say(f"Found {len(listing.videos):,} recording{'s' * (len(listing.videos) > 1)}; {listing.skipped_in_words()}.")
+    for notice in references.notices:
+        say(f"Note: {notice}")
+    asked = [task for task in order.tasks if task != SPEECH]
+    settings = suited_to(asked, _offering_nobody(loading.load(profile, request.overrides)))
+    stages = _stages(order.tasks, settings)
+    _require_tuned(order, settings, None)  # By its name first, so that 20 GB of weights need not be reachable.
+    pinned = models.pin(stages, settings, asked)
+    _require_tuned(order, pinned.settings, pinned.model_type)
+    prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, asked)
+    prints.setdefault("reasoning", {})["--cues"] = "whole transcripts"
+    prints["labelling"] = {"--task": sorted(order.tasks)}
+    thresholds, warnings = _thresholds(order, prints)
+    pinned = replace(pinned, warnings=pinned.warnings + warnings)
+    for warning in pinned.warnings:
+        say(f"Warning: {warning}")
+
+    chosen = dict(islice(listing.videos.items(), request.limit))
+    versions = dict(zip(chosen, (version for _, version in inputs.versions(chosen.values())), strict=True))
+    identity = fingerprint.digest([storage.absolute(place) for place in order.videos], prints, request.references)
+    output = output or places.default_output(f"{posixpath.basename(listing.folder)}-labels", identity)
+    return Job(order, listing, versions, references, scenes, profile, stages, pinned, prints, thresholds, output)
+
+
+def _checked(order: Order) -> Order:
+    tasks = [task for task in TASKS if task in order.tasks]
+    queries = list(dict.fromkeys(filter(None, map(str.strip, order.queries))))
+    if (searching := [task for task in tasks if TASKS[task].needs_query]) and not queries:
+        raise Refusal(f"--task {searching[0]} looks for something. Say what with --query, once or several times.")
+    if queries and not searching:
+        raise Refusal("--query is for --task grounding or --task highlights.")
+    if order.target_precision is not None and order.min_confidence is not None:
+        raise Refusal("--target-precision chooses the confidence, so leave out --min-confidence.")
+    if (order.target_precision is None) != (order.calibration is None):
+        raise Refusal(
+            "--target-precision and --calibration RUN go together. "
+            "That run is `mmsi eval` of a labelled corpus, with the same reasoner."
+        )
+    if (order.min_confidence or order.calibration) and not any(TASKS[task].has_participants for task in tasks):
+        raise Refusal("only the answers of sti and pcr have a confidence to select by.")
+    return replace(order, tasks=tasks, queries=queries)
+
+
+def _references(location: str | None) -> References:
+    if location is None:
+        return References()
+    problems = Problems()
+    references = read_references(files.table_at(storage.absolute(location), "references"), problems)
+    problems.refuse_if_any()
+    return references
+
+
+def _offering_nobody(settings: Settings) -> Settings:
+    """A benchmark's questions all have an answer. Those found in the wild do not."""
+    chosen = "nobody" in settings.reasoning.model_fields_set
+    return settings if chosen else loading.changed(settings, {"reasoning.nobody": True})
+
+
+def _stages(tasks: Sequence[str], settings: Settings) -> tuple[str, ...]:
+    wanted = set(needs.perception_stages(tasks, settings))
+    if any(TASKS[task].has_participants for task in tasks):
+        wanted |= {"asr", "speaker"}  # Questions come from the transcript, whatever the reasoner is shown.
+    if SPEECH in tasks:
+        wanted.add("asr")
+    perception = tuple(stage for stage in needs.PERCEPTION if stage in wanted)
+    return perception if tasks == [SPEECH] else (*perception, "reasoning")
+
+
+def _require_tuned(order: Order, settings: Settings, model_type: str | None) -> None:
+    untuned = notices.untuned_qwen_tasks(settings, order.tasks, model_type)
+    if untuned and not order.allow_untuned:
+        raise Refusal(
+            f"Qwen2.5-Omni has no adapter for {' and '.join(untuned)}, and untuned it is near chance, so most labels "
+            "would be wrong. Give --adapter (`mmsi train` makes one), or pass --allow-untuned."
+        )
+
+
+def _thresholds(order: Order, prints: fingerprint.Fingerprints) -> tuple[dict[str, float], list[str]]:
+    tasks = [task for task in order.tasks if TASKS[task].has_participants]
+    if order.calibration is None or order.target_precision is None:
+        return dict.fromkeys(tasks, order.min_confidence or 0.0), []
+    found, warnings = precision.calibrate(order.calibration, order.target_precision, tasks, prints)
+    for task, one in found.items():
+        say(
+            f"Calibrated {task}: a confidence of {one.confidence:.3f} keeps {one.kept:,} of {one.of:,} answers, "
+            f"{one.precision:.1%} of them right."
+        )
+    return {task: one.confidence for task, one in found.items()}, warnings

@@ -1,0 +1,62 @@
+"""Turn recordings that have no manifest into transcripts, questions and a corpus of model-labelled answers."""
+
+import argparse
+from collections.abc import Sequence
+
+from jobs.cli import TOO_MANY_FAILURES, run
+from jobs.steps import options
+from mmsi.tasks import TASKS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_intermixed_args(argv)
+
+    # Imported here, so that --help answers at once.
+    from jobs.labelling.labelling import label
+    from jobs.labelling.preparing import Order
+    from jobs.labelling.summary import summary, too_many_failures
+    from operators.cluster import Cluster
+
+    given = {name: value for name, value in vars(arguments).items() if name in Order.__slots__ and value is not None}
+    order = Order(request=options.request_from(arguments), **given)
+    with Cluster() as cluster:
+        run, record = label(order, cluster)
+    print(summary(run, record, order.request.max_failures))
+    return TOO_MANY_FAILURES if too_many_failures(record, order.request.max_failures) else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="mmsi label", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("videos", nargs="+", metavar="VIDEOS", help="a file, folder, glob or object-store prefix")
+    add("--output", metavar="URI", default=options.variable("OUTPUT"), help="where the run goes")
+    add("--references", metavar="FILE", help="a references table; without one, people are enrolled in each recording")
+    add("--task", dest="tasks", metavar="NAME", action="append", choices=TASKS, help="by default, sti and pcr")
+    add("--query", dest="queries", metavar="TEXT", action="append", help="what grounding or highlights looks for")
+    add("--limit", metavar="N", type=options.positive, help="only the first N recordings")
+    options.add_settings_options(parser)
+    options.add_resume_options(parser)
+    add = parser.add_argument_group("which answers become labels").add_argument
+    add("--min-confidence", metavar="P", type=_share, help="those at least this sure (default: all)")
+    add("--target-precision", metavar="P", type=_share, help="those sure enough to be right this often, such as 70%%")
+    add("--calibration", metavar="RUN", help="the same reasoner's run on a labelled corpus, for --target-precision")
+    add("--allow-untuned", action="store_true", help="label with a Qwen2.5-Omni that has no adapter")
+    parser.epilog = (
+        "The same command resumes, and takes in new recordings. "
+        "Exit codes: 0 done, 1 an unexpected error, 2 refused before any work, 3 too many failures."
+    )
+    return parser
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share: write it as 0.7 or 70%")
+    return share
+
+
+if __name__ == "__main__":
+    run(main)
