@@ -12,9 +12,7 @@ from mmsi.corpus import cells, files
 from mmsi.errors import Refusal
 from mmsi.run import record
 
-_PICTURE = (
-    ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
-)
+_PICTURE = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
 _SOUND = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
 MEDIA_SUFFIXES = frozenset(f"{_PICTURE} {_SOUND}".split())
 

@@ -1,0 +1,130 @@
+"""Labels a corpus's first recording, looped to an hour and to a tenth of it. Exits 1 if the hour does worse.
+
+The corpus needs gold utterances with word times. Each run is the real command, on a local cluster of its own.
+"""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+
+from mmsi import reference_files
+from mmsi.corpus import open_corpus
+from mmsi.metrics.attribution import Attribution
+from mmsi.metrics.renaming import best_renamings, renamed
+from mmsi.metrics.scores import CueSource
+from mmsi.records import Clip, Cues, Result, Sample, Utterance, Word
+from operators.decode.recording import open_recording
+from tests.support.runs import stored_json, table
+
+_MOST_TIME, _MOST_MEMORY = 12.0, 1.5
+_MOST_POINTS_LOST = 2.0
+_COMPARED_SECONDS = 300.0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("--minutes", type=float, default=60)
+    arguments = parser.parse_args()
+    samples = list(open_corpus(arguments.corpus).samples())
+    video = samples[0].clip.video or ""
+    gold = sorted({turn for one in samples if one.clip.video == video for turn in one.gold.utterances}, key=_start)
+    with tempfile.TemporaryDirectory() as folder:
+        short, long = (measure(Path(folder), video, gold, 60 * arguments.minutes / n) for n in (10, 1))
+    ratios = {name: round(long[name] / short[name], 2) for name in ("seconds", "megabytes")}
+    passed = (
+        ratios["seconds"] < _MOST_TIME
+        and ratios["megabytes"] < _MOST_MEMORY
+        and long["speakers"] == len({turn.speaker for turn in gold})
+        and long["last"]["word_speaker_accuracy"] >= long["first"]["word_speaker_accuracy"] - _MOST_POINTS_LOST
+        and not long["overlapping_words"]
+    )
+    print(json.dumps({"short": short, "long": long, "ratios": ratios, "passed": passed}))
+    return 0 if passed else 1
+
+
+def measure(folder: Path, video: str, gold: Sequence[Utterance], seconds: float) -> dict[str, Any]:
+    file, run = folder / f"{seconds:g}.wav", folder / f"run-{seconds:g}"
+    with open_recording(video) as recording:
+        period, sound = recording.duration, recording.sound(0, recording.duration)
+    assert sound is not None
+    file.write_bytes(reference_files.wav(np.resize(sound.waveform(), round(len(sound.samples) * seconds / period))))
+    figures = _watched([str(ROOT / "jobs" / "run_labelling.py"), str(file), "--output", str(run)])
+
+    heard = [
+        Utterance(row["speaker"], row["start"], row["end"], row["text"], words=tuple(Word(**w) for w in row["words"]))
+        for row in table(run, "transcripts")
+    ]
+    said = [_later(turn, loop * period) for loop in range(math.ceil(seconds / period)) for turn in gold]
+    # One renaming for the whole recording, so that a person whose name changes on the way counts as wrong.
+    sample, result = (
+        Sample(Clip("all", "all", "sti", None), 0, gold=Cues(tuple(said))),
+        Result("all", "sti", Cues(tuple(heard))),
+    )
+    named = renamed(result, best_renamings([(sample, result)], {"all"})["all"]).cues.utterances
+    words = [word for turn in heard for word in turn.words]
+    figures |= {
+        "speakers": len({turn.speaker for turn in heard} - {None}),
+        "first": _accuracy(said, named, 0, _COMPARED_SECONDS),
+        "last": _accuracy(said, named, seconds - _COMPARED_SECONDS, seconds),
+        "words_heard": len(words),
+        "words_said": sum(word.end <= seconds for turn in said for word in turn.words),
+        "overlapping_words": sum(later.start < earlier.end - 0.05 for earlier, later in pairwise(words)),
+        "questions": stored_json(run)["labelling"]["questions"],
+    }
+    print(f"{seconds / 60:g} min: {figures}", flush=True)
+    return figures
+
+
+def _watched(arguments: Sequence[str]) -> dict[str, Any]:
+    """The memory is that of the job and all of Ray, with shared pages counted once."""
+    command = [sys.executable, *arguments, "--profile", "portable", "--reasoner", "turn-taking"]
+    began, peak = time.monotonic(), 0
+    with subprocess.Popen(command, env=os.environ | {"RAY_ADDRESS": "local"}) as job:
+        while job.poll() is None:
+            with suppress(psutil.Error):
+                family = [psutil.Process(job.pid), *psutil.Process(job.pid).children(recursive=True)]
+                peak = max(peak, sum(process.memory_full_info().pss for process in family))
+            time.sleep(2)
+    if job.returncode:
+        raise SystemExit(f"the job exited with {job.returncode}")
+    return {"seconds": round(time.monotonic() - began), "megabytes": round(peak / 2**20)}
+
+
+def _accuracy(said: Sequence[Utterance], heard: Sequence[Utterance], start: float, end: float) -> dict[str, float]:
+    gold, found = (
+        Cues(tuple(turn for turn in turns if start <= turn.start and turn.end <= end)) for turns in (said, heard)
+    )
+    attribution = Attribution(CueSource("tools", verbal=True, nonverbal=False), None)
+    attribution.add(gold, found)
+    return {name: attribution.figures()[name]["percent"] for name in ("word_speaker_accuracy", "word_error_rate")}
+
+
+def _later(turn: Utterance, by: float) -> Utterance:
+    words = tuple(replace(word, start=word.start + by, end=word.end + by) for word in turn.words)
+    return replace(turn, start=turn.start + by, end=turn.end + by, words=words)
+
+
+def _start(turn: Utterance) -> float:
+    return turn.start
+
+
+if __name__ == "__main__":
+    sys.exit(main())
