@@ -22,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         own.add_argument("--videos", metavar="DIR", help="the recordings, which stay where they are")
         if name in argv[:1]:
             importer = importlib.import_module(module)
-            importer.add_options(own)
+            if hasattr(importer, "add_options"):
+                importer.add_options(own)
             own.set_defaults(convert=importer.convert)
     arguments = parser.parse_args(argv)
 

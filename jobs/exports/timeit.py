@@ -1,0 +1,92 @@
+"""A corpus's temporal samples as TimeIT instruction JSON, which `mmsi import timeit` reads back."""
+
+import argparse
+import json
+import posixpath
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmsi.records import Sample
+
+FILE = "timeit.json"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("timeit").add_argument
+    add("--split", metavar="NAME", help="only the samples of this split")
+    add(
+        "--videos", metavar="DIR", help="the folder that video paths are relative to (default: one that holds them all)"
+    )
+
+
+def export(arguments: argparse.Namespace) -> list[str]:
+    # Imported here, so that --help answers at once.
+    from jobs.steps.console import say
+    from mmsi import storage
+    from mmsi.corpus import open_corpus
+    from mmsi.errors import Refusal
+    from mmsi.run import record
+
+    with storage.reaching(arguments.source):
+        is_run = (record.read(arguments.source) or {}).get("kind") == "labelling"
+    corpus = open_corpus(storage.join(arguments.source, "corpus") if is_run else arguments.source, need_video=False)
+    chosen = [sample for sample in corpus.samples() if arguments.split in (None, sample.split)]
+    samples = [sample for sample in chosen if sample.events]
+    if not samples:
+        where = f" in the split {arguments.split!r}" if arguments.split else ""
+        raise Refusal(f"{corpus.manifest} has no temporal sample with gold events{where}, and TimeIT holds no others.")
+    root = storage.absolute(arguments.videos) if arguments.videos else _root(samples, corpus.location)
+    videos = [sample.clip.video for sample in samples if sample.clip.video]
+    if arguments.videos and (outside := [video for video in videos if not video.startswith(f"{root.rstrip('/')}/")]):
+        raise Refusal(f"{outside[0]} is not in --videos {root}. Give a folder that holds every video.")
+
+    location = arguments.output if arguments.output.endswith(".json") else storage.join(arguments.output, FILE)
+    items = ",\n".join(json.dumps(_item(sample, root), ensure_ascii=False) for sample in samples)
+    try:
+        storage.write(location, f"[\n{items}\n]\n".encode())
+    except OSError as error:
+        raise Refusal(f"cannot write {location} ({error}). Choose another --output.") from error
+    if videos and root:
+        say(storage.redact(f"Note: video paths are relative to {root}."))
+    if left_out := len(chosen) - len(samples):
+        say(f"Note: samples left out, being of no temporal task or without gold events: {left_out:,}.")
+    if parts := sum(sample.clip.start > 0 for sample in samples):
+        say(f"Note: samples that cover only part of their video, which TimeIT cannot say: {parts:,}.")
+    return [location]
+
+
+def _root(samples: Sequence["Sample"], corpus: str) -> str:
+    """The folder that an import was given, the corpus's own, or else the deepest that holds every video."""
+    clips = [(sample.clip.video, sample.clip.scene) for sample in samples if sample.clip.video]
+    if (
+        len(imported := {video.removesuffix(f"/{scene}") for video, scene in clips}) == 1
+        and clips[0][0] not in imported
+    ):
+        return imported.pop()
+    if all(video.startswith(f"{corpus}/") for video, _ in clips):
+        return corpus
+    return posixpath.commonprefix([video for video, _ in clips]).rpartition("/")[0]
+
+
+def _item(sample: "Sample", root: str) -> dict[str, Any]:
+    """Times count from the start of the video, since that is what a TimeIT loader shows the model."""
+    from mmsi import storage
+    from mmsi.importers.temporal.timeit import FORMAT_VERSION, OWN_KEY
+    from mmsi.temporal.answers import written
+    from mmsi.temporal.instructions import instruction, wording_of
+
+    clip, extra = sample.clip, {name: storage.redact(value) for name, value in sample.extra.items()}
+    own = {"sample_id": clip.sample_id, "start": clip.start, "end": clip.end, "split": sample.split}
+    own |= {name: value for name, value in extra.items() if name.startswith("label_")}
+    return {
+        "video": storage.redact(clip.video or clip.scene).removeprefix(f"{storage.redact(root).rstrip('/')}/"),
+        "QA": [
+            {
+                "q": instruction(clip.task, clip.query, wording_of(clip.sample_id)),
+                "a": written(clip.task, sample.events),
+            }
+        ],
+        **({"source": extra["source"]} if "source" in extra else {}),
+        OWN_KEY: {"format_version": FORMAT_VERSION} | {name: value for name, value in own.items() if value is not None},
+    }
