@@ -53,7 +53,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--references", metavar="FILE", help="a references table to use in place of the corpus's own")
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="a metrics.* or report.* setting")
     add = parser.add_argument_group("another system's answers").add_argument
-    add("--predictions", metavar="FILE", help="a table of sample_id and answer; a sample without a row is wrong")
+    add(
+        "--predictions",
+        metavar="FILE",
+        help="a table of sample_id and answer, or span or events; a sample without a row is wrong",
+    )
     add("--output", metavar="URI", help="where their run goes; {date} becomes today's date")
     add("--split", metavar="NAME", help="only the samples of this split")
     add("--limit", metavar="N", type=int, help="only the first N samples")

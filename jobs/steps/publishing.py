@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from mmsi import storage
 from mmsi.metrics.provenance import MODEL_LABELLED
 from mmsi.metrics.renaming import Renaming, best_renamings, new_name, renamed
 from mmsi.metrics.scores import CueSource, Scored
+from mmsi.metrics.temporal import tally as temporal
 from mmsi.records import Participant, Result
 from mmsi.run import record
 from mmsi.settings import Settings, loading
@@ -60,11 +62,12 @@ def publish(
     files = tables.publish(run, ledger.finished(), writer.lease.check)
 
     renamings = _renamings(workload)
-    scorer = Scorer(CueSource.of(writer.record), settings.metrics.sentence_model)
+    scorer = Scorer(CueSource.of(writer.record), settings.metrics.sentence_model, settings.metrics.meteor)
     selection, tally = Selection(settings.report.samples), _Tally()
-    files += scores_table.publish(run, _scores(workload, renamings, scorer, selection, tally), writer.lease.check)
+    with closing(scorer):
+        files += scores_table.publish(run, _scores(workload, renamings, scorer, selection, tally), writer.lease.check)
     metrics = scorer.metrics()
-    anew = _RENAMED, _NO_SENTENCE_MODEL, MODEL_LABELLED
+    anew = _RENAMED, _NO_SENTENCE_MODEL, MODEL_LABELLED, *temporal.WARNINGS
     warnings = [line for line in writer.record["warnings"] if not line.startswith(anew)] + scorer.warnings()
     if renamings:
         metrics["renaming"] = {"note": _RENAMED, "scenes": renamings}
@@ -90,10 +93,12 @@ def finished_outcome(run: str, stored: record.Record, workload: Workload, reques
     counts = stored["counts"]
     if stored["status"] != "complete" or counts["to_retry"] or (request.retry_failed and counts["failed"]):
         return None
-    asked = loading.load(request.profile or "portable", request.overrides).model_dump(mode="json")
-    if any(stored["settings"].get(name) != asked[name] for name in SCORING_SECTIONS):
+    asked = loading.load(request.profile or "portable", request.overrides)
+    # Through the model, so that a setting which is newer than the run counts as its default.
+    used = Settings(**{name: stored["settings"][name] for name in SCORING_SECTIONS if name in stored["settings"]})
+    if any(getattr(used, name) != getattr(asked, name) for name in SCORING_SECTIONS):
         return None
-    if any(line.startswith(_NO_SENTENCE_MODEL) for line in stored["warnings"]):
+    if any(line.startswith((_NO_SENTENCE_MODEL, temporal.NO_METEOR)) for line in stored["warnings"]):
         return None
     if stored["samples_digest"] != _digest(workload):
         return None
@@ -151,4 +156,6 @@ def _digest(workload: Workload) -> str:
     for sample in workload.ledger.selected():
         labels = sample.clip.scene, sample.split, sample.answer, sample.gold, sorted(sample.extra.items())
         digest.update(repr((sample.clip.sample_id, workload.inputs_of(sample.clip), labels)).encode())
+        if sample.events:
+            digest.update(repr(sample.events).encode())
     return digest.hexdigest()[:16]

@@ -17,7 +17,9 @@ from mmsi import storage
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
 from mmsi.metrics.predictions import Predictions
-from mmsi.records import Failure, Result, Sample
+from mmsi.metrics.temporal import java_meteor
+from mmsi.metrics.temporal.names import JAVA
+from mmsi.records import Clip, Failure, Result, Sample
 from mmsi.run import enrolled, record
 from mmsi.run.journal import Entry, Journal
 from mmsi.run.lease import Lease
@@ -74,11 +76,11 @@ def score_predictions(predictions: str, request: Request) -> Outcome:
     predictions, run = storage.absolute(predictions), places.chosen_output(request.output or "")
     settings = _scoring_settings({}, request.overrides)
     corpus = _open(request)
-    scenes: dict[str, str] = {}
+    clips: dict[str, Clip] = {}
 
     def noted() -> Iterator[Sample]:
         for sample in corpus.samples():
-            scenes[sample.clip.sample_id] = sample.clip.scene
+            clips[sample.clip.sample_id] = sample.clip
             yield sample
 
     # As with gold cues, a scene without references holds the people whom its labels name.
@@ -86,7 +88,7 @@ def score_predictions(predictions: str, request: Request) -> Outcome:
     with closing(workload.ledger) as ledger:
         _look(workload)
         selected = {sample.clip.sample_id for sample in ledger.selected()}
-        table = Predictions(predictions, scenes, corpus.participants)
+        table = Predictions(predictions, clips, corpus.participants)
         for sample_id, answer in table:
             if sample_id in selected:
                 clip = ledger.sample(sample_id).clip
@@ -130,7 +132,12 @@ def _scoring_settings(stored: Mapping[str, Any], overrides: Mapping[str, Any]) -
             "Use `mmsi eval` for the rest."
         )
     before = Settings(**{name: stored[name] for name in SCORING_SECTIONS if name in stored})
-    return loading.changed(before, overrides).model_dump(mode="json", include=set(SCORING_SECTIONS))
+    settings = loading.changed(before, overrides)
+    if settings.metrics.meteor == JAVA and (cause := java_meteor.lacking()):
+        raise Refusal(
+            f"metrics.meteor is java, but {cause}. {java_meteor.INSTALL}, or --set metrics.meteor=substitute."
+        )
+    return settings.model_dump(mode="json", include=set(SCORING_SECTIONS))
 
 
 def _check_fit(run: str, workload: Workload, source: str) -> list[str]:

@@ -7,9 +7,11 @@ from jobs.steps.publishing import Outcome
 from mmsi import storage
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
+from mmsi.metrics.temporal.names import CORRECTED, figure_title
 from mmsi.run.record import REPORT
 
 _ALONE = {"model_accuracy": "Model alone", "prior_accuracy": "Prior alone"}
+_TEMPORAL = ("r1_at_0.3", "r1_at_0.5", "r1_at_0.7", "mean_iou", "map", "hit1", "soda_c", "cider", "meteor", "f1")
 _OUTCOMES = {"answered": "answered", "nobody": "answered nobody", "unparsed": "unparsed", "failed": "failed"}
 
 
@@ -20,7 +22,7 @@ def summary(outcome: Outcome) -> str:
     corpus = "The synthetic demo: " if record["demo"] else ""
     took = f" in {record['seconds']:,.0f} s" if record["seconds"] else ""
     lines = [f"{corpus}{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}{took}: {ended}."]
-    lines += _accuracy(metrics) + _attribution(metrics["attribution"])
+    lines += _accuracy(metrics) + _temporal(metrics) + _attribution(metrics["attribution"])
     if counts["failed"]:
         lines.append(f"First failure: {record['first_failure']}")
     if record["status"] == "stopped":
@@ -38,6 +40,8 @@ def summary(outcome: Outcome) -> str:
 
 
 def _accuracy(metrics: Mapping[str, Any]) -> list[str]:
+    if not metrics["scored"] and metrics.get("temporal"):
+        return []
     if not any(metrics["scored"].values()):
         return ["Accuracy: none, since no sample has a gold answer."]
     lines = [f"Accuracy: {_figures(metrics['accuracy'])} ({sum(metrics['scored'].values()):,} scored)."]
@@ -51,6 +55,24 @@ def _accuracy(metrics: Mapping[str, Any]) -> list[str]:
     wrong = {CAUSES[cause].lower(): sum(counts.values()) for cause, counts in metrics["causes"].items()}
     if any(wrong.values()):
         lines.append(f"  Mistakes: {'; '.join(f'{count:,} {cause}' for cause, count in wrong.items() if count)}.")
+    return lines
+
+
+def _temporal(metrics: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for task, of_task in metrics.get("temporal", {}).items():
+        figures, headline = of_task["figures"], of_task["headline"]
+        counts = ", ".join(f"{of_task[name]:,} {name}" for name in ("scored", "unparsed", "failed"))
+        shown = [
+            f"{figure_title(name, of_task['meteor'])} {figures[name]:.2f}"
+            + (f" (corrected {figures[name + CORRECTED]:.2f})" if name + CORRECTED in figures else "")
+            for name in _TEMPORAL
+            if figures.get(name) is not None
+        ]
+        lines.append(f"{task}: {', '.join(shown) or 'no figures, since no sample has gold events'} ({counts}).")
+        if interval := of_task["intervals"].get(headline):
+            title, videos = figure_title(headline, of_task["meteor"]), of_task["scored_videos"]
+            lines.append(f"  95% interval of {title}, over {videos:,} videos: {span(interval, decimals=2)}.")
     return lines
 
 

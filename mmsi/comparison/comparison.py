@@ -1,37 +1,36 @@
 """Two runs side by side, in the form that `--format json` prints."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from mmsi import storage
-from mmsi.comparison.gate import decide
+from mmsi.comparison.gate import Verdict, decide, decide_temporal
 from mmsi.comparison.pairing import Pair, pair
-from mmsi.comparison.runs import ScoredRun
+from mmsi.comparison.runs import Row, ScoredRun
 from mmsi.metrics.figures import percent
+from mmsi.metrics.temporal.names import HEADLINES, headline_title
 from mmsi.run.record import Record
 from mmsi.settings.loading import flatten
 
 Comparison = dict[str, Any]
 FORMAT_VERSION = 1
+_DROPS_LISTED = 10
 
 
 def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop: float | None = None) -> Comparison:
     pairs, warnings = pair(old, new, intersect=intersect)
     scored = [(was, now) for was, now in pairs if now.correct is not None]
-    verdict = decide(
-        [bool(was.correct) for was, _ in scored],
-        [bool(now.correct) for _, now in scored],
-        [now.task for _, now in scored],
-        [now.scene for _, now in scored],
-        max_drop,
-    )
+    verdict = _accuracy_verdict(scored, max_drop)
+    temporal, timed = _temporal(pairs, max_drop, alone=not scored)
+    reasons = verdict.reasons + timed.reasons
     runs = {"old": old, "new": new}
     warnings += [f"The {name} run: {warning}" for name, run in runs.items() for warning in run.record["warnings"]]
     return {
         "format_version": FORMAT_VERSION,
-        "regression": bool(verdict.reasons),
-        "reasons": verdict.reasons,
-        "warnings": verdict.warnings + warnings,
+        "regression": bool(reasons),
+        "reasons": reasons,
+        "warnings": verdict.warnings + timed.warnings + warnings,
         "max_drop": max_drop,
         **{
             name: {
@@ -42,6 +41,7 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
             for side, (name, run) in enumerate(runs.items())
         },
         "accuracy": {name: asdict(difference) for name, difference in verdict.accuracy.items()},
+        "temporal": temporal,
         "worse": [_flip(both) for both in scored if both[0].correct and not both[1].correct],
         "better": [_flip(both) for both in scored if both[1].correct and not both[0].correct],
         "settings": _changed_settings(old.record, new.record),
@@ -54,6 +54,49 @@ def seconds_per_sample(record: Record) -> dict[str, float]:
     samples = record["counts"]["samples"] + record["counts"]["stored_but_not_selected"]
     seconds = {"total": record["seconds"]} | {name: stage.get("seconds") for name, stage in record["stages"].items()}
     return {name: float(f"{spent / samples:.4g}") for name, spent in seconds.items() if spent}
+
+
+def _accuracy_verdict(scored: Sequence[Pair], max_drop: float | None) -> Verdict:
+    if not scored:
+        return Verdict({}, [], [])
+    return decide(
+        [bool(was.correct) for was, _ in scored],
+        [bool(now.correct) for _, now in scored],
+        [now.task for _, now in scored],
+        [now.scene for _, now in scored],
+        max_drop,
+    )
+
+
+def _temporal(pairs: Sequence[Pair], max_drop: float | None, *, alone: bool) -> tuple[dict[str, Any], Verdict]:
+    scores: dict[str, list[tuple[float, float, Row]]] = {}
+    for was, now in pairs:
+        if was.score is not None and now.score is not None:
+            scores.setdefault(now.task, []).append((was.score, now.score, now))
+    meteors = {task: rows[0][2].meteor for task, rows in sorted(scores.items())}
+    titles = {task: headline_title(task, meteor) for task, meteor in meteors.items()}
+    columns = {task: list(zip(*scores[task], strict=True)) for task in titles}
+    verdict = decide_temporal(
+        {titles[task]: (old, new, [row.scene for row in rows]) for task, (old, new, rows) in columns.items()},
+        max_drop,
+        alone=alone,
+    )
+    found = {}
+    for task, title in titles.items():
+        fallen = sorted((each for each in scores[task] if each[1] < each[0]), key=lambda each: each[1] - each[0])
+        drops = [
+            {
+                "sample_id": row.sample_id,
+                "scene": row.scene,
+                "old": percent(was),
+                "new": percent(now),
+                "outcome": row.outcome,
+            }
+            for was, now, row in fallen[:_DROPS_LISTED]
+        ]
+        labels = {"figure": HEADLINES[task], "meteor": meteors[task]}
+        found[task] = labels | asdict(verdict.accuracy[title]) | {"largest_drops": drops}
+    return found, verdict
 
 
 def _flip(both: Pair) -> dict[str, str | None]:

@@ -1,5 +1,6 @@
 """Did it get worse? The paired difference in accuracy, and the rule that turns it into a verdict."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,12 +21,13 @@ from mmsi.metrics.intervals import (
 # A fall in one task can hide behind a rise in another, so tasks are tested too. With the mean's 2.5%, the chances of
 # a false alarm add up to 3.5%, which leaves room under 5% for what is approximate in each test.
 _TAIL_OF_ALL_TASKS = 0.01
+_TAIL_BESIDE_ACCURACY = 0.01  # What the temporal tasks share where accuracy is gated too.
 _PLENTY_OF_SCENES = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """Accuracies in percent, and new minus old in points."""
+    """Figures in percent, and new minus old in points."""
 
     old: float
     new: float
@@ -40,7 +42,7 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    accuracy: dict[str, Difference]  # By task, then `mean`.
+    accuracy: dict[str, Difference]  # By task, then `mean`; of temporal tasks, by the title of their figure.
     reasons: list[str]  # Why it is a regression; none if it is not.
     warnings: list[str]
 
@@ -67,11 +69,35 @@ def decide(
     return Verdict(accuracy | {"mean": mean}, reasons, _warnings(mean, effective_scenes(weights, scene_codes)))
 
 
-def _difference(was: Values, now: Values, weights: Values, scenes: Codes, tail: float) -> Difference:
+def decide_temporal(
+    tasks: Mapping[str, tuple[ArrayLike, ArrayLike, ArrayLike]], max_drop: float | None = None, *, alone: bool = True
+) -> Verdict:
+    """`tasks` has each sample's old and new score, from 0 to 1, and its video, under the title of their figure.
+
+    Unlike figures have no mean, so each task is tested by itself. `alone` says that no accuracy is gated beside them.
+    """
+    verdict = Verdict({}, [], [])
+    for title, (old, new, videos) in tasks.items():
+        was, now = np.asarray(old, dtype=float), np.asarray(new, dtype=float)
+        weights, codes = np.full(len(was), 1 / len(was)), np.unique(videos, return_inverse=True)[1]
+        # SODA_c stays far below 1, so a flip is taken as the fall from the best score seen to nothing.
+        flip = max(float(was.max()), float(now.max())) or 1.0
+        tail = (TAIL if alone else _TAIL_BESIDE_ACCURACY) / len(tasks)
+        found = verdict.accuracy[title] = _difference(was, now, weights, codes, tail, flip)
+        if found.drop_beyond_noise:
+            verdict.reasons.append(f"{title} fell by {-found.difference:.2f} points, beyond noise")
+        if max_drop is not None and round(100 * float(weights @ (was - now)), 6) > max_drop:
+            verdict.reasons.append(f"{title} fell by {-found.difference:g} points, more than --max-drop {max_drop:g}")
+        few = _warnings(found, effective_scenes(weights, codes), "video", flip)
+        verdict.warnings.extend(f"{title}: {warning}" for warning in few)
+    return verdict
+
+
+def _difference(was: Values, now: Values, weights: Values, scenes: Codes, tail: float, flip: float = 1) -> Difference:
     changes = now - was
     change = float(weights @ changes)
-    margin = paired_margin(changes, weights, scenes)
-    bar = margin if tail == TAIL else paired_margin(changes, weights, scenes, tail)
+    margin = flip * paired_margin(changes / flip, weights, scenes)
+    bar = margin if tail == TAIL else flip * paired_margin(changes / flip, weights, scenes, tail)
     return Difference(
         old=_points(weights @ was),
         new=_points(weights @ now),
@@ -89,14 +115,14 @@ def _points(share: ArrayLike) -> float:
     return percent(float(np.asarray(share))) or 0.0
 
 
-def _warnings(mean: Difference, effective: float) -> list[str]:
-    remedy = "Add scenes, or set --max-drop."
-    scenes = f"{mean.scenes:,} scene{'s' * (mean.scenes > 1)}"
+def _warnings(mean: Difference, effective: float, unit: str = "scene", flip: float = 1) -> list[str]:
+    remedy = f"Add {unit}s, or set --max-drop."
+    scenes = f"{mean.scenes:,} {unit}{'s' * (mean.scenes > 1)}"
     if mean.scenes < ENOUGH_SCENES:
-        alone = " The interval is over its samples, and says nothing of other scenes." * (mean.scenes == 1)
+        alone = f" The interval is over its samples, and says nothing of other {unit}s." * (mean.scenes == 1)
         return [
-            f"With only {scenes} the gate can detect little: no drop of {100 * COLLAPSE:g} points or less counts as "
-            f"beyond noise.{alone} {remedy}"
+            f"With only {scenes} the gate can detect little: no drop of {100 * COLLAPSE * flip:.3g} points or less "
+            f"counts as beyond noise.{alone} {remedy}"
         ]
     if effective < _PLENTY_OF_SCENES - 1e-6:
         uneven = f", whose uneven sizes make them worth {effective:.0f}," if round(effective) < mean.scenes else ""

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from mmsi.comparison.runs import Row, ScoredRun
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
+from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES
 
 Pair = tuple[Row, Row]
-_LABELS = {"gold_answer": "gold answer", "task": "task", "scene": "scene"}
+_LABELS = {"gold_answer": "gold answer", "gold_digest": "query or other gold events", "task": "task", "scene": "scene"}
 
 
 def pair(old: ScoredRun, new: ScoredRun, *, intersect: bool) -> tuple[list[Pair], list[str]]:
@@ -35,11 +36,28 @@ def pair(old: ScoredRun, new: ScoredRun, *, intersect: bool) -> tuple[list[Pair]
     if lines := [f"{_count(ids)} with another {title}: {listing(ids, 5)}" for title, ids in relabelled.items() if ids]:
         remedy = f"Score both against one corpus first, as in `mmsi score CORPUS {old.location}`."
         raise Refusal("\n  ".join(["the runs were scored against different labels:", *lines, remedy]))
-    if not any(now.correct is not None for _, now in pairs):
+    _require_same_meteor(old, new, pairs)
+    if not any(now.correct is not None or now.score is not None for _, now in pairs):
         raise Refusal("no shared sample has a gold answer. Add answers to the corpus, and `mmsi score` both runs.")
     if recut := [was.sample_id for was, now in pairs if (was.start, was.end) != (now.start, now.end)]:
         warnings.append(f"The runs have {_count(recut)} with another `start` or `end`: {listing(recut, 5)}.")
     return pairs, warnings
+
+
+def _require_same_meteor(old: ScoredRun, new: ScoredRun, pairs: Sequence[Pair]) -> None:
+    """Only where the gated figure depends on it."""
+    for was, now in pairs:
+        if now.meteor and HEADLINES[now.task] in BY_METEOR:
+            for run, row in ((old, was), (new, now)):
+                if row.score is None:
+                    raise Refusal(
+                        f"{run.location} has no SODA_c; its warnings say why. Mend that, and `mmsi score` it."
+                    )
+            if was.meteor != now.meteor:
+                raise Refusal(
+                    f"the runs were scored by different METEORs: {was.meteor} in {old.location}, {now.meteor} in "
+                    f"{new.location}. Score both by one: `mmsi score CORPUS RUN --set metrics.meteor={now.meteor}`."
+                )
 
 
 def _count(ids: Sequence[str]) -> str:

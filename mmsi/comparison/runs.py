@@ -22,6 +22,9 @@ class Row(NamedTuple):
     correct: bool | None
     cause: str | None
     outcome: str
+    score: float | None
+    meteor: str | None
+    gold_digest: str | None
 
 
 @dataclass(frozen=True, slots=True)

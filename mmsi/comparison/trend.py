@@ -1,4 +1,4 @@
-"""Accuracy over the dated runs that share a prefix."""
+"""Accuracy, and the temporal tasks' figures, over the dated runs that share a prefix."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from mmsi.comparison.comparison import FORMAT_VERSION, seconds_per_sample
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.metrics.figures import task_title
+from mmsi.metrics.temporal.names import headline_title, headlines
 from mmsi.report.plots import line_plot
 from mmsi.run import record
 
@@ -61,9 +62,20 @@ def trend_of(runs: list[DatedRun]) -> Trend:
     warnings = []
     if unfinished := [run.name for run in runs if not run.is_complete]:
         warnings.append(f"Left out, since they are not complete: {listing(unfinished)}.")
-    if len({point["scored"] for point in points}) > 1 or len({run.record["corpus"] for run in complete}) > 1:
+    sizes = {(point["scored"], *(each["scored"] for each in point["temporal"].values())) for point in points}
+    if len(sizes) > 1 or len({run.record["corpus"] for run in complete}) > 1:
         warnings.append("The runs differ in their corpus or their number of samples, which may explain a step.")
+    if len({each["meteor"] for point in points for each in point["temporal"].values()} - {None}) > 1:
+        warnings.append("The runs were scored by different METEORs, whose figures are shown apart and do not compare.")
     return {"format_version": FORMAT_VERSION, "runs": points, "warnings": warnings, "plot": None, "comparison": None}
+
+
+def temporal_series(trend: Trend) -> dict[str, list[dict[str, Any] | None]]:
+    """Each headline figure by its title, which tells METEORs apart, with a point or a gap for every run."""
+    titled = [
+        {headline_title(task, each["meteor"]): each for task, each in run["temporal"].items()} for run in trend["runs"]
+    ]
+    return {title: [run.get(title) for run in titled] for title in sorted({title for run in titled for title in run})}
 
 
 def plot(trend: Trend) -> str:
@@ -71,12 +83,18 @@ def plot(trend: Trend) -> str:
     dates = [run["date"] for run in runs]
     tasks = sorted({task for run in runs for task in run["accuracy"]} - {"mean"})
     names = ["mean", *tasks] if len(tasks) > 1 else ["mean"]
+    temporal = temporal_series(trend)
+    series = {task_title(name): [run["accuracy"].get(name) for run in runs] for name in names if tasks or not temporal}
+    intervals = {"mean": [run["interval"] for run in runs]}
+    for title, points in temporal.items():
+        series[title] = [point and point["value"] for point in points]
+        intervals[title] = [point and point["interval"] for point in points]
     return line_plot(
-        "Accuracy, with the mean's 95% interval",
+        "Headline figures, with 95% intervals" if temporal else "Accuracy, with the mean's 95% interval",
         dates if len(set(dates)) == len(dates) else [run["name"] for run in runs],
-        {task_title(name): [run["accuracy"].get(name) for run in runs] for name in names},
-        "Accuracy, %",
-        intervals={"mean": [run["interval"] for run in runs]},
+        series,
+        "Percent" if temporal else "Accuracy, %",
+        intervals=intervals,
     )
 
 
@@ -103,6 +121,7 @@ def _point(run: DatedRun) -> dict[str, Any]:
     try:
         metrics = json.loads(storage.read(storage.join(run.location, record.METRICS)))
         accuracy, interval, scored = metrics["accuracy"], metrics["accuracy_interval"]["mean"], metrics["scored"]
+        temporal = headlines(metrics)
     except (OSError, ValueError, KeyError) as error:
         remedy = f"Write it again with `mmsi score CORPUS {run.location}`."
         raise Refusal(f"{storage.join(run.location, record.METRICS)} is missing or damaged. {remedy}") from error
@@ -113,6 +132,7 @@ def _point(run: DatedRun) -> dict[str, Any]:
         "accuracy": accuracy,
         "interval": interval,
         "scored": sum(scored.values()),
+        "temporal": temporal,
         "failed": run.record["counts"]["failed"],
         "seconds_per_sample": seconds_per_sample(run.record).get("total"),
     }

@@ -7,9 +7,10 @@ from typing import Any
 
 from mmsi.comparison.comparison import Comparison
 from mmsi.comparison.layout import Block, Heading, Table
-from mmsi.comparison.trend import Trend
+from mmsi.comparison.trend import Trend, temporal_series
 from mmsi.metrics.figures import span, task_title
 from mmsi.metrics.scores import CAUSES
+from mmsi.metrics.temporal.names import headline_title
 
 _FLIPS_LISTED = 15
 _BAR_WIDTH = 25
@@ -20,19 +21,16 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Heading(_verdict(comparison))
     yield from (f"{name}: {run['run']} ({run['failed']:,} failed)" for name, run in (("Old", old), ("New", new)))
     yield from (f"Warning: {warning}" for warning in comparison["warnings"])
-    yield Heading("Accuracy, %")
-    yield Table(
-        ("", "old", "new", "change", "95% interval", "worse", "better", "samples", "scenes"),
-        [
-            (
-                task_title(name),
-                *(f"{each['old']:.1f}", f"{each['new']:.1f}", f"{each['difference']:+.1f}"),
-                span(each["interval"], signed=True),
-                *(f"{each[count]:,}" for count in ("worse", "better", "samples", "scenes")),
-            )
-            for name, each in comparison["accuracy"].items()
-        ],
-    )
+    temporal = {headline_title(task, each["meteor"]): each for task, each in comparison["temporal"].items()}
+    if accuracy := {task_title(name): each for name, each in comparison["accuracy"].items()}:
+        yield from (Heading("Accuracy, %"), _differences(accuracy, "scenes", 1))
+    if temporal:
+        yield from (Heading("Temporal tasks, %"), _differences(temporal, "videos", 2))
+    for title, each in temporal.items():
+        if drops := each["largest_drops"]:
+            columns = ("sample_id", "scene", "old", "new", "outcome")
+            yield Heading(f"Largest drops in {title}")
+            yield Table(columns, [[str(drop[column]) for column in columns] for drop in drops])
     yield from _flips("Right before, wrong now", comparison["worse"])
     yield from _flips("Wrong before, right now", comparison["better"])
     if settings := comparison["settings"]:
@@ -56,10 +54,34 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 
 
 def trend_blocks(trend: Trend) -> Iterator[Block]:
-    runs = trend["runs"]
+    runs, series = trend["runs"], temporal_series(trend)
+    count = f"{len(runs):,} run{'s' * (len(runs) > 1)}"
+    if not series or any(run["scored"] for run in runs):
+        yield from (Heading(f"Accuracy of {count}, %"), _accuracy_trend(runs))
+    for title, points in series.items():
+        yield Heading(f"{title} of {count}, %")
+        rows = [
+            (
+                run["name"],
+                _number(point["value"], "{:.2f}"),
+                span(point["interval"], decimals=2) if point["interval"] else "-",
+                *(f"{point[name]:,}" for name in ("scored", "unparsed", "failed")),
+                _number(run["seconds_per_sample"], "{:.3g}"),
+            )
+            for run, point in zip(runs, points, strict=True)
+            if point
+        ]
+        yield Table(("run", "figure", "95% interval", "scored", "unparsed", "failed", "s a sample"), rows)
+    yield from (f"Warning: {warning}" for warning in trend["warnings"])
+    if trend["plot"]:
+        yield f"Plot: {trend['plot']}"
+    if trend["comparison"]:
+        yield from comparison_blocks(trend["comparison"])
+
+
+def _accuracy_trend(runs: Sequence[Mapping[str, Any]]) -> Table:
     tasks = list(dict.fromkeys(task for run in runs for task in run["accuracy"] if task != "mean"))
-    yield Heading(f"Accuracy of {len(runs):,} run{'s' * (len(runs) > 1)}, %")
-    yield Table(
+    return Table(
         ("run", *map(task_title, tasks), "mean", "95% interval", "scored", "failed", "s a sample", ""),
         [
             (
@@ -72,22 +94,37 @@ def trend_blocks(trend: Trend) -> Iterator[Block]:
             for run in runs
         ],
     )
-    yield from (f"Warning: {warning}" for warning in trend["warnings"])
-    if trend["plot"]:
-        yield f"Plot: {trend['plot']}"
-    if trend["comparison"]:
-        yield from comparison_blocks(trend["comparison"])
+
+
+def _differences(figures: Mapping[str, Mapping[str, Any]], unit: str, decimals: int) -> Table:
+    return Table(
+        ("", "old", "new", "change", "95% interval", "worse", "better", "samples", unit),
+        [
+            (
+                title,
+                *(f"{each['old']:.{decimals}f}", f"{each['new']:.{decimals}f}", f"{each['difference']:+.{decimals}f}"),
+                span(each["interval"], signed=True, decimals=decimals),
+                *(f"{each[count]:,}" for count in ("worse", "better", "samples", "scenes")),
+            )
+            for title, each in figures.items()
+        ],
+    )
 
 
 def _verdict(comparison: Comparison) -> str:
     if comparison["regression"]:
         return f"Regression: {'; '.join(comparison['reasons'])}."
-    mean = comparison["accuracy"]["mean"]
-    if not mean["difference"]:
-        return "No regression: mean accuracy is unchanged."
-    noise = "beyond" if mean["interval"][0] > 0 else "within"
-    direction = "rose" if mean["difference"] > 0 else "fell"
-    return f"No regression: mean accuracy {direction} by {abs(mean['difference']):.1f} points, {noise} noise."
+    changes = [_change("mean accuracy", comparison["accuracy"]["mean"], 1)] if comparison["accuracy"] else []
+    changes += [_change(headline_title(task, each["meteor"]), each, 2) for task, each in comparison["temporal"].items()]
+    return f"No regression: {'; '.join(changes)}."
+
+
+def _change(title: str, figure: Mapping[str, Any], decimals: int) -> str:
+    if not figure["difference"]:
+        return f"{title} is unchanged"
+    noise = "beyond" if figure["interval"][0] > 0 else "within"
+    direction = "rose" if figure["difference"] > 0 else "fell"
+    return f"{title} {direction} by {abs(figure['difference']):.{decimals}f} points, {noise} noise"
 
 
 def _flips(title: str, flips: Sequence[Mapping[str, Any]]) -> Iterator[Block]:

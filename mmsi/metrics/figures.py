@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from mmsi.tasks import TASKS
+
 ATTRIBUTION_TITLES = {
     "verbal": "Verbal attribution",
     "nonverbal": "Non-verbal attribution",
@@ -32,8 +34,8 @@ class Share:
 
 
 def task_title(name: str) -> str:
-    return name if name == "mean" else name.upper()
+    return name.upper() if name in TASKS and TASKS[name].has_participants else name
 
 
-def span(interval: Sequence[float], *, signed: bool = False) -> str:
-    return " to ".join(f"{end:{'+' if signed else ''}.1f}" for end in interval)
+def span(interval: Sequence[float], *, signed: bool = False, decimals: int = 1) -> str:
+    return " to ".join(f"{end:{'+' if signed else ''}.{decimals}f}" for end in interval)

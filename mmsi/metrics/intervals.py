@@ -71,8 +71,20 @@ def accuracy_interval(right: Values, weights: Values, scenes: Codes) -> tuple[fl
     return max(0.0, centre - margin), min(1.0, centre + margin)
 
 
+def mean_interval(values: Values, scenes: Codes, most: float = 1) -> tuple[float, float] | None:
+    """Of a mean of values from 0 to `most`: Wilson's if they are hits and misses, and otherwise Student's."""
+    weights = np.full(len(values), 1 / len(values))
+    if most == 1 and np.isin(values, (0, 1)).all():
+        return accuracy_interval(values, weights, scenes)
+    between = spread(values, weights, scenes)
+    if between is None:
+        return None
+    mean, margin = float(values.mean()), between.quantile(TAIL) * math.sqrt(between.variance)
+    return max(0.0, mean - margin), min(most, mean + margin)
+
+
 def paired_margin(changes: Values, weights: Values, scenes: Codes, tail: float = TAIL) -> float:
-    """How far the mean of `changes` (-1, 0 or 1 a sample) may be from the truth: the widest of several margins."""
+    """How far the mean of `changes` (from -1 to 1 a sample) may be from the truth: the widest of several margins."""
     one_flip = float(weights.max())
     # McNemar's: a handful of flips proves nothing, however evenly they fall over the scenes.
     margins = [NormalDist().inv_cdf(1 - tail) * math.sqrt(np.square(weights * changes).sum()) + one_flip]

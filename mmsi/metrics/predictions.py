@@ -1,4 +1,4 @@
-"""Another system's answers, read from a table of `sample_id` and `answer`."""
+"""Another system's answers, read from a table of `sample_id` and `answer`, or of their temporal likes."""
 
 import math
 from collections import Counter
@@ -10,7 +10,9 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.problems import Problems, listing, shown
 from mmsi.corpus.tables import Row, read_rows
 from mmsi.errors import Refusal
-from mmsi.records import Answer, Participant
+from mmsi.metrics.temporal import predictions as temporal
+from mmsi.records import Answer, Clip, Participant
+from mmsi.tasks import TASKS
 
 _COLUMNS = ("sample_id", "answer", "confidence", "reasoning", "raw")
 
@@ -19,11 +21,15 @@ class Predictions:
     """One pass over the table. It ends in one `Refusal` that lists every bad row, if there is any."""
 
     def __init__(
-        self, location: str, scenes: Mapping[str, str], participants: Callable[[str], Sequence[Participant]]
+        self, location: str, clips: Mapping[str, Clip], participants: Callable[[str], Sequence[Participant]]
     ) -> None:
-        """`scenes` gives the scene of every sample of the corpus."""
+        """`clips` has every sample of the corpus, by id."""
         self._location = location
-        self._scenes = scenes
+        self._clips = clips
+        timed = [clip for clip in clips.values() if not TASKS[clip.task].has_participants]
+        self._videos = temporal.Videos(timed)
+        self._ids, self._forms = (temporal.IDS, temporal.ANSWERS) if timed else (("sample_id",), ("answer",))
+        self._expected = (*_COLUMNS, *temporal.COLUMNS) if timed else _COLUMNS
         self._participants = participants
         self._problems = Problems()
         self._rows: dict[str, int] = {}
@@ -34,7 +40,7 @@ class Predictions:
     def __iter__(self) -> Iterator[tuple[str, Answer]]:
         refusals = []
         try:
-            for number, row in read_rows(self._location, _COLUMNS):
+            for number, row in read_rows(self._location, self._expected):
                 self._columns.update(dict.fromkeys(row))
                 if found := self._read(number, row):
                     yield found
@@ -59,25 +65,56 @@ class Predictions:
         ]
 
     def _read(self, number: int, row: Row) -> tuple[str, Answer] | None:
+        try:
+            sample_id = self._sample_id(row)
+            clip = self._clips.get(sample_id or "")
+            if clip and not TASKS[clip.task].has_participants:
+                answer = temporal.answer_in(row, clip)
+                return (clip.sample_id, answer) if self._is_new_sample(number, sample_id) else None
+        except BadCell as error:
+            self._problems.add(self._location, number, "row", str(error))
+            return None
         values: dict[str, Any] = {}
-        readers = {"sample_id": cells.name, "answer": cells.name, "confidence": _confidence}
-        for column in _COLUMNS:
+        readers = {"answer": cells.name, "confidence": _confidence}
+        for column in _COLUMNS[1:]:
             try:
                 values[column] = readers.get(column, cells.text)(row.get(column))
             except BadCell as error:
                 self._problems.add(self._location, number, column, f"{column} {error}")
-        if len(values) < len(_COLUMNS) or not self._is_new_sample(number, sample_id := values.pop("sample_id")):
+        if len(values) < len(_COLUMNS[1:]) or not self._is_new_sample(number, sample_id) or not clip:
             return None
-        name = self._participant(values.pop("answer"), self._participants(self._scenes[sample_id]))
+        name = self._participant(values.pop("answer"), self._participants(clip.scene))
         if name is None:
-            return sample_id, Answer(None, "unparsed", reasoning=values["reasoning"], raw=values["raw"])
+            return clip.sample_id, Answer(None, "unparsed", reasoning=values["reasoning"], raw=values["raw"])
         source = None if values["confidence"] is None else "predictions"
-        return sample_id, Answer(name, confidence_source=source, **values)
+        return clip.sample_id, Answer(name, confidence_source=source, **values)
+
+    def _sample_id(self, row: Row) -> str | None:
+        names = {}
+        for column in self._ids:
+            try:
+                if name := cells.name(row.get(column)):
+                    names[column] = name
+            except BadCell as error:
+                raise BadCell(f"{column} {error}") from error
+        column, sample_id = next(iter(names.items()), (None, None))
+        of_video = self._videos.samples(names.get("video", ""))
+        if column == "video" and sample_id not in of_video and len(of_video) > 1:
+            raise BadCell(f"video {shown(sample_id)} has {len(of_video):,} samples. Add a sample_id column.")
+        if column == "video" and len(of_video) == 1:
+            return next(iter(of_video))
+        # Charades-STA's ids are line numbers, so answers to another edition of its file would fit without a word.
+        if column == "id" and of_video and sample_id in self._clips and sample_id not in of_video:
+            raise BadCell(
+                f"sample {shown(sample_id)} is not of video {shown(names['video'])}. "
+                "Import the file that these ids count the lines of, from 0."
+            )
+        return sample_id
 
     def _is_new_sample(self, number: int, sample_id: str | None) -> bool:
         if sample_id is None:
             kind, fault = "no id", "sample_id is missing. Fill it in."
-        elif sample_id not in self._scenes:
+        elif sample_id not in self._clips:
             kind, fault = "unknown", f"sample {shown(sample_id)} is not in the corpus. Correct the id, or drop the row."
         elif (first := self._rows.setdefault(sample_id, number)) != number:
             kind, fault = "repeat", f"sample {shown(sample_id)} was answered in row {first} already. Keep one."
@@ -106,7 +143,7 @@ class Predictions:
 
         if not self._columns:
             refuse("it has no rows. Give a table of sample_id and answer.")
-        elif lacking := [column for column in ("sample_id", "answer") if column not in self._columns]:
+        elif lacking := [names[0] for names in (self._ids, self._forms) if self._columns.keys().isdisjoint(names)]:
             self._problems.withdraw(self._location, "no id")
             refuse(f"no row has {' or '.join(lacking)}, only {listing(self._columns)}. Add or rename the column.")
         elif self._answers and self._strangers.total() == self._answers:

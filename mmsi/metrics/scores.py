@@ -1,9 +1,10 @@
 """The verdict on one sample: whether its answer is right and, if not, why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mmsi.attribution.boxes import iou
+from mmsi.metrics.temporal.names import HEADLINES, Figures
 from mmsi.records import Cues, Person, Result, Sample
 
 CAUSES = {
@@ -36,6 +37,13 @@ class Scored:
     sample: Sample
     result: Result  # Under the gold labels' names.
     cause: str | None  # None: the answer is right, or there is no gold answer.
+    figures: Figures = field(default_factory=dict)  # Of a temporal sample with gold events.
+    meteor: str | None = None  # The scorer behind those of them that need one.
+
+    @property
+    def score(self) -> float | None:
+        """A temporal sample's headline figure, from 0 to 1."""
+        return self.figures[HEADLINES[self.result.task]] if self.figures else None
 
     @property
     def answer(self) -> str | None:

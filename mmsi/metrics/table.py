@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 
 from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.fingerprint import digest
 from mmsi.metrics.scores import Scored
+from mmsi.records import Sample
 from mmsi.run import record
 
 FOLDER = "scores"
@@ -29,6 +31,10 @@ SCHEMA = pa.schema(
         pa.field("outcome", pa.string(), nullable=False),
         ("confidence", pa.float64()),
         pa.field("extra", pa.map_(pa.string(), pa.string()), nullable=False),
+        ("score", pa.float64()),
+        ("figures", pa.map_(pa.string(), pa.float64())),
+        ("meteor", pa.string()),
+        ("gold_digest", pa.string()),
     ]
 )
 _ROWS_A_GROUP = 2_000
@@ -57,7 +63,7 @@ def publish(run: str, scores: Iterable[Scored], before_write: Callable[[], None]
 
 
 def read(run: str, content: record.Record, columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    """The rows of a complete run, with `columns` in that order."""
+    """The rows of a complete run, with `columns` in that order. One that its release did not write is null."""
     count = 0
     remedy = f"Write it again with `mmsi score CORPUS {run}`."
     for name in (name for name in content["files"] if name.startswith(f"{FOLDER}/")):
@@ -66,9 +72,16 @@ def read(run: str, content: record.Record, columns: Sequence[str]) -> Iterator[t
         except (OSError, pa.ArrowException) as error:
             raise Refusal(f"{storage.join(run, name)} is missing or damaged. {remedy}") from error
         count += len(part)
-        yield from zip(*(part[column].to_pylist() for column in columns), strict=True)
+        stored = part.to_pydict()
+        yield from zip(*(stored.get(column, [None] * len(part)) for column in columns), strict=True)
     if count != content["counts"]["samples"]:
         raise Refusal(f"{run} has {content['counts']['samples']:,} samples, but {count:,} in {FOLDER}/. {remedy}")
+
+
+def events_digest(sample: Sample) -> str | None:
+    """Tells whether two runs were scored against the same gold events. None without any."""
+    labels = [(each.start, each.end, each.text, each.score, each.ratings) for each in sample.events]
+    return digest(sample.clip.query, labels) if labels else None
 
 
 def _row(scored: Scored) -> dict[str, Any]:
@@ -87,4 +100,8 @@ def _row(scored: Scored) -> dict[str, Any]:
         "outcome": scored.outcome,
         "confidence": scored.result.answer.confidence if scored.result.answer else None,
         "extra": [(name, storage.redact(value)) for name, value in sample.extra.items()],
+        "score": scored.score,
+        "figures": list(scored.figures.items()) or None,
+        "meteor": scored.meteor,
+        "gold_digest": events_digest(sample),
     }

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmsi.metrics.scores import Scored
-from mmsi.records import Participant, Utterance
+from mmsi.records import Event, Participant, Utterance
+from mmsi.report.previews import Wanted, last_frame
 from mmsi.report.selection import verdict
+from mmsi.report.timeline import Timeline, timeline
+from mmsi.tasks import TASKS
 
 MOST_TURNS = 40
 MOST_BOXES = 30
 MOST_PARTICIPANTS = 16
 _COLOURS = 8
+_FIGURES = ("mean_iou", "map", "hit1", "soda_c", "f1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,31 @@ class Card:
     @property
     def verdict(self) -> str:
         return verdict(self.scored)
+
+    @property
+    def is_temporal(self) -> bool:
+        return not TASKS[self.scored.result.task].has_participants
+
+    @property
+    def frame(self) -> Wanted | None:
+        """The last or, for a temporal task, one from the middle of the first or best event."""
+        clip, events = self.scored.sample.clip, self.scored.sample.events or self._found
+        if not clip.video or not events:
+            return last_frame(clip)
+        best = max(events, key=lambda event: event.score or 0)
+        return Wanted("frame", clip.video, max((best.start + best.end) / 2, clip.start + 0.1))
+
+    @property
+    def timeline(self) -> Timeline:
+        return timeline(self.scored.sample.clip, self.scored.sample.events, self._found)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return {name: value for name in _FIGURES if (value := self.scored.figures.get(name)) is not None}
+
+    @property
+    def _found(self) -> tuple[Event, ...]:
+        return self.scored.result.answer.events if self.scored.result.answer else ()
 
     @property
     def turns(self) -> list[Utterance]:

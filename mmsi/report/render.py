@@ -13,25 +13,26 @@ from markupsafe import Markup
 from mmsi import storage
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
+from mmsi.metrics.temporal.names import CORRECTED, figure_title
 from mmsi.records import Participant
 from mmsi.report import cards
 from mmsi.report.cards import Card
 from mmsi.report.plots import line_plot
-from mmsi.report.previews import Previews, Wanted, last_frame
-from mmsi.report.selection import RIGHT, UNSCORED
+from mmsi.report.previews import Previews, Wanted
+from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
 from mmsi.run.record import Record
 from mmsi.settings.loading import flatten
 
 SAMPLE_BYTES = 16_000_000  # The overview's own limits keep it under 3 MB.
 _PAGE = Path(__file__).parent / "page"
-_VERDICTS = {**CAUSES, UNSCORED: "No gold answer", RIGHT: "Right"}
+_VERDICTS = {**CAUSES, MISSED: "Missed", PARTLY: "Partly right", UNSCORED: "No gold answer", RIGHT: "Right"}
 
 
 def wanted_previews(shown: Sequence[Card]) -> list[Wanted]:
     """In the order of `shown`, so that the least telling samples lose theirs when time runs out."""
     found: list[Wanted | None] = []
     for card in shown:
-        found += [last_frame(card.scored.sample.clip), *_references(card.participants)]
+        found += [card.frame, *_references(card.participants)]
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -44,6 +45,7 @@ def render(
     """
     environment = _environment()
     parts: Any = environment.get_template("sample.html.jinja").module
+    temporal: Any = environment.get_template("temporal.html.jinja").module
     faces = record["settings"]["report"]["faces"]
     scenes: dict[str, tuple[int, Markup]] = {}
     kept: list[tuple[Card, Markup, Markup]] = []
@@ -52,8 +54,9 @@ def render(
         clip = card.scored.sample.clip
         is_new = clip.scene not in scenes
         scene, references = (len(scenes), parts.references(card, previews)) if is_new else scenes[clip.scene]
-        frame = previews.get(wanted) if (wanted := last_frame(clip)) else None
-        entry, article = parts.entry(card, number, scene), parts.sample(card, number, scene, frame, faces)
+        frame = previews.get(wanted) if (wanted := card.frame) else None
+        entry = parts.entry(card, number, scene)
+        article = (temporal if card.is_temporal else parts).sample(card, number, scene, frame, faces)
         room -= len(_encoded(entry + article + (references if is_new else "")))
         if room < 0:
             break
@@ -64,7 +67,7 @@ def render(
     style, script = ((_PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     page = environment.get_template("report.html.jinja").render(
         record=record,
-        metrics=metrics,
+        metrics={"temporal": {}, **metrics},
         lead=lead,
         name=PurePosixPath(storage.redact(record["corpus"])).parent.name,
         settings=flatten(record["settings"]),
@@ -100,10 +103,13 @@ def _environment() -> jinja2.Environment:
         "redact": lambda value: storage.redact(str(value)),
         "percent": lambda value: "\N{EN DASH}" if value is None else f"{value:.1f}%",
         "number": lambda value: f"{value:,}",
+        "points": lambda value: "\N{EN DASH}" if value is None else f"{value:.2f}",
+        "figure": figure_title,
         "span": span,
         "task": task_title,
     }
     environment.globals |= {"VERDICTS": _VERDICTS, "TITLES": ATTRIBUTION_TITLES, "Wanted": Wanted, "limits": cards}
+    environment.globals["CORRECTED"] = CORRECTED
     return environment
 
 

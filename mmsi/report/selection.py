@@ -7,12 +7,16 @@ from collections import defaultdict
 from mmsi.metrics.scores import Scored
 
 RIGHT, UNSCORED = "right", "unscored"
+MISSED, PARTLY = "missed", "partly"  # A temporal sample whose headline figure is zero, or short of full.
+_FULL = 1 - 1e-6
 
 
 def verdict(scored: Scored) -> str:
-    """A cause, `right` or `unscored`. A failure is worth a look even where there is no gold answer."""
+    """A cause, or one of the above. A failure is worth a look even where there is no gold answer."""
     if scored.outcome == "failed":
         return "failed"
+    if scored.score is not None and not scored.cause:
+        return RIGHT if scored.score >= _FULL else PARTLY if scored.score else MISSED
     return scored.cause or (RIGHT if scored.correct else UNSCORED)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.metrics.figures import span
+from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES, SUBSTITUTE, headline_title, headlines
 from mmsi.report.plots import line_plot
 from mmsi.run import record
 
@@ -26,10 +28,18 @@ _ATTRIBUTION = {
     "nonverbal_matched": "Non-verbal matched",
     "box_recall": "Box recall",
 }
-_PLOTTED = ("mean", "verbal", "word_speaker_accuracy", "nonverbal", "box_recall")
-_TITLES = {"mean": "Mean accuracy", **_ATTRIBUTION}
-_INTERVAL = ("mean_low", "mean_high")
+_ENDS = ("_low", "_high")
 _FORMULA = re.compile(r"[=+@-]")
+
+
+def _temporal_column(task: str, meteor: str | None) -> str:
+    """A substitute METEOR's figure has a column of its own."""
+    return f"{task}_{HEADLINES[task]}" + "_substitute_meteor" * (meteor == SUBSTITUTE and HEADLINES[task] in BY_METEOR)
+
+
+_TEMPORAL = {_temporal_column(task, by): headline_title(task, by) for task in HEADLINES for by in (None, SUBSTITUTE)}
+_PLOTTED = ("mean", *_TEMPORAL, "verbal", "word_speaker_accuracy", "nonverbal", "box_recall")
+_TITLES = {"mean": "Mean accuracy", **_TEMPORAL, **_ATTRIBUTION}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +57,10 @@ class Row:
 def figures_of(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     """From a run's metrics.json."""
     found = dict(metrics["accuracy"])
-    found.update(zip(_INTERVAL, metrics["accuracy_interval"]["mean"] or (None, None), strict=True))
+    found |= _ends("mean", metrics["accuracy_interval"]["mean"])
+    for task, headline in headlines(metrics).items():
+        column = _temporal_column(task, headline["meteor"])
+        found |= {column: headline["value"]} | _ends(column, headline["interval"])
     for name in _ATTRIBUTION:
         figure = metrics["attribution"][name.removesuffix("_matched")]
         found[name] = figure["matched_percent" if name.endswith("_matched") else "percent"]
@@ -73,14 +86,14 @@ class Table:
             storage.write(storage.join(folder, name), storage.redact(text).encode())
 
     def markdown(self) -> str:
-        columns = [name for name in self._measured() if name not in _INTERVAL]
+        columns = [name for name in self._measured() if not name.endswith(_ENDS)]
         lines = [["Cell", *(_TITLES.get(name, name.upper()) for name in columns), "Samples", "Failed"]]
         for row in self.cells:
             name = row.name if row.status == "complete" else f"{row.name} ({row.status})"
             counts = ("-" if count is None else f"{count:,}" for count in (row.samples, row.failed))
             lines.append([_escaped(name), *(_shown(row, column) for column in columns), *counts])
         heading = f"# {_escaped(self.title)}: {self.label}"
-        bracketed = any(_interval(row) for row in self.cells)
+        bracketed = any(_interval(row, column) for row in self.cells for column in columns)
         notes = [f"Figures are in percent{', with a 95% interval in brackets' * bracketed}.", *self.notes]
         return "\n".join([heading, "", *_aligned(lines), "", *(f"- {note}" for note in notes), ""])
 
@@ -100,7 +113,7 @@ class Table:
     def plot(self) -> str:
         plotted = [name for name in self._measured() if name in _PLOTTED]
         series = {_TITLES[name]: [row.figures.get(name) for row in self.cells] for name in plotted}
-        intervals = {_TITLES["mean"]: [_interval(row) for row in self.cells]}
+        intervals = {_TITLES[name]: [_interval(row, name) for row in self.cells] for name in plotted}
         names = [row.name for row in self.cells]
         return line_plot(self.title, names, series, "Percent", x_label=f"({self.label})", intervals=intervals)
 
@@ -122,16 +135,20 @@ def require_free(folder: str) -> None:
         raise Refusal(f"{folder} is no sweep, but holds {', '.join(taken)}. Choose another --output.")
 
 
-def _interval(row: Row) -> tuple[float, float] | None:
-    low, high = map(row.figures.get, _INTERVAL)
+def _ends(column: str, interval: Sequence[float] | None) -> dict[str, float | None]:
+    return {column + end: interval[place] if interval else None for place, end in enumerate(_ENDS)}
+
+
+def _interval(row: Row, column: str) -> tuple[float, float] | None:
+    low, high = (row.figures.get(column + end) for end in _ENDS)
     return None if low is None or high is None else (low, high)
 
 
 def _shown(row: Row, column: str) -> str:
     if (value := row.figures.get(column)) is None:
         return "-"
-    span = _interval(row) if column == "mean" else None
-    return f"{value:.1f} ({span[0]:.1f} to {span[1]:.1f})" if span else f"{value:.1f}"
+    decimals, interval = 2 if column in _TEMPORAL else 1, _interval(row, column)
+    return f"{value:.{decimals}f}" + (f" ({span(interval, decimals=decimals)})" if interval else "")
 
 
 def _escaped(text: str) -> str:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmsi.metrics import accuracy, failures
+from mmsi.metrics import failures, groups
 from mmsi.metrics.intervals import accuracy_interval
 from mmsi.metrics.scorer import Scorer
 from mmsi.metrics.scores import CueSource
@@ -121,7 +121,7 @@ def test_breakdowns_by_scene_split_and_other_columns():
 
 
 def test_a_column_with_a_value_for_every_sample_is_left_out_and_named():
-    count = accuracy.MOST_VALUES + 1
+    count = groups.MOST_VALUES + 1
     found = metrics_of(*((sample(extra={"note": str(n), "room": "a"}), answered("Ann")) for n in range(count)))
     assert list(found["breakdowns"]) == ["scene", "room"]
     assert "`note`" in found["breakdowns_left_out"][0]

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from mmsi.records import Candidate, Cues, Failure, Person, Player, Result, Utterance
+from tests.support import temporal
 from tests.support.runs import copy_demo, write_corpus
 from tests.support.scored_runs import NO_SENTENCE_MODEL, answered, stored_run
 
@@ -146,3 +147,20 @@ def test_users_text_stays_text(opened, tmp_path):
     assert listed(page) == [HOSTILE, f"{HOSTILE}2"]
     assert page.inner_text("article:visible .trace") == HOSTILE
     assert (page.locator("img").count(), page.locator("script").count(), page.inner_text("h1")) == (0, 1, "<b>corpus")
+
+
+def test_predicted_spans_are_drawn_against_gold_and_their_words_stay_text(tmp_path, opened):
+    samples = [
+        temporal.row("g", events=[(5, 15)], end=20, query=HOSTILE),
+        temporal.row("d", "dense_captioning", [(0, 10, HOSTILE)]),
+    ]
+    answers = [{"id": "g", "span": [10, 20], "raw": HOSTILE}, {"id": "d", "answer": f"0 - 10 s, {HOSTILE}"}]
+    temporal.scored(write_corpus(tmp_path / "corpus", samples), tmp_path / "run", answers)
+    page = opened(tmp_path / "run")
+    shown = page.locator("article:visible")
+    lane, gold, found = (shown.locator(each).bounding_box() for each in ("svg.gold", ".gold rect", ".predicted rect"))
+    places = [(box["x"] - lane["x"]) / lane["width"] for box in (gold, found)]
+    assert [*places, found["width"] / lane["width"]] == pytest.approx([0.25, 0.5, 0.5], abs=0.01)
+    assert shown.inner_text().count(HOSTILE) == 2
+    page.select_option("select[name=task]", "dense_captioning")
+    assert HOSTILE in shown.locator(".events").first.inner_text()
