@@ -51,7 +51,13 @@ def test_predictions_become_a_full_run_in_which_a_missing_one_is_wrong(corpus, r
     ]
     assert record["status"] == "complete"
     assert "'Zed'" in record["warnings"][0]
-    assert {name.split("/")[0] for name in record["files"]} == {*TABLES, "scores", "metrics.json", "report.html"}
+    assert {name.split("/")[0] for name in record["files"]} == {
+        *TABLES,
+        "events",
+        "scores",
+        "metrics.json",
+        "report.html",
+    }
     assert fingerprint.differences(record["fingerprints"], {"reasoning": {"--cues": "gold"}})
 
 
