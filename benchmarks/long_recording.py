@@ -21,8 +21,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from mmsi import reference_files
 from mmsi.corpus import open_corpus
@@ -31,7 +30,7 @@ from mmsi.metrics.renaming import best_renamings, renamed
 from mmsi.metrics.scores import CueSource
 from mmsi.records import Clip, Cues, Result, Sample, Utterance, Word
 from operators.decode.recording import open_recording
-from tests.support.runs import stored_json, table
+from tests.support.runs import ROOT, stored_json, table
 
 _MOST_TIME, _MOST_MEMORY = 12.0, 1.5
 _MOST_POINTS_LOST = 2.0
