@@ -18,6 +18,11 @@ SPANS = {
     "1h 2m 3s \N{EM DASH} 1h 3m": (3723, 3780),
     "00:00:04,500 --> 00:00:11,250": (4.5, 11.25),
     "10 - 20": (10, 20),
+    ".5 - 3 seconds": (0.5, 3),
+    "[5,120]": (5, 120),
+    "1,000 - 1,020.5 seconds": (1000, 1020.5),
+    "1 minute, 5 seconds to 2 minutes, 10 seconds": (65, 130),
+    "End: 9s\n\nStart: 5s": (5, 9),
     "It happens from 12 to 19 in the video.": (12, 19),
     "(3.5s, 8s)": (3.5, 8),
     "start_time=4, end_time=9.5": (4, 9.5),
@@ -36,6 +41,9 @@ SPANS = {
     '{"start": null, "end": NaN}': None,
 }
 EVENTS = {
+    "1) 0-5 s: wave 2) 5-9 s: bow. 10": [(0, 5, "wave"), (5, 9, "bow")],
+    '[[0, 5, "wave"], [5, 9, "bow"]]': [(0, 5, "wave"), (5, 9, "bow")],
+    "[{'start': 0, 'end': 5, 'caption': 'wave'}]": [(0, 5, "wave")],
     "0-5s: wave 5-9s: bow": [(0, 5, "wave"), (5, 9, "bow")],
     "10 - 20: stir\n20 - 30: pour\n\nI hope this helps!": [(10, 20, "stir"), (20, 30, "pour")],
     "1. 0-5s: wave. 2. 5-9s: bow.": [(0, 5, "wave"), (5, 9, "bow")],
@@ -73,6 +81,7 @@ EVENTS = {
     "Add 2-3 eggs. 4-5 people can eat it.": [],
 }
 MOMENTS = {
+    "Highlights (2):\n4 seconds: 3 points\n8 seconds: 4 points": [(4, 3), (8, 4)],
     "Timestamps: [4, 8]\nSaliency scores (1-5): [2, 3.5]": [(4, 2), (8, 3.5)],
     '{"timestamps": [4, "0:08"], "scores": [2]}': [(4, 2), (8, 0)],
     '[{"time": 4, "saliency_score": -0.5}, {"time": 8, "score": 3}]': [(4, -0.5), (8, 3)],
@@ -171,7 +180,7 @@ def test_any_text_gives_ordered_finite_events(text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("piece", ["1", "1 - ", " ", "1:", '{"a":', "start 1 ", "* ", "1-2s,", "\n", "(1,"])
+@pytest.mark.parametrize("piece", ["1", "1 - ", " ", "1:", '{"a":', "start 1 ", "* ", "1-2s,", "\n", "(1,", "{'"])
 def test_a_reply_that_repeats_itself_takes_no_more_than_linear_time(piece):
     began = time.process_time()
     for task in ("grounding", "dense_captioning", "highlights"):

@@ -12,7 +12,7 @@ from mmsi.temporal.parsing.times import DASHES, ROUGHLY, before
 
 _NUMBERING = r"(?:\d{1,3}[.)](?!\d)|\d{1,3}(?= [-|])|(?:step|event|scene|segment|part|clip) ?#?\d{1,3}\b)"
 _DECOR = rf"[ \t*_`#•>|:.{DASHES}]{{0,8}}"
-_NEW_SENTENCE = r"(?:\A|(?<=[\n.!?;:。])|(?<=[.!?][\"'”)]))"
+_NEW_SENTENCE = r"(?:\A|(?<=[\n.!?;:。])|(?<=[.!?][\"'”)])|(?= \d\d?\) ))"
 # What belongs to a span on its left: "2. **Step 2** (from ".
 _HEADING = re.compile(
     rf"(?P<opens>{_NEW_SENTENCE}[ \t]{{0,20}}[*_`#•>|{DASHES} ]{{0,8}}(?:{_NUMBERING}{_DECOR}){{0,2}}"
@@ -87,7 +87,8 @@ def _headings(text: str) -> Iterator[Mark]:
         opens, bracketed = heading["opens"] is not None, bool(heading["bracket"])
         separated, last = _SEPARATED.match(text, mark.right), _ENDS_SENTENCE.match(text, mark.right)
         if not mark.span:
-            cut_off = _BREAKS_OFF.match(text, mark.right) or (mark.right >= len(text) - 1 and (mark.sure or mark.unit))
+            trails = mark.right >= len(text) - 1 and (mark.sure or mark.unit or text.endswith(". ", 0, mark.left))
+            cut_off = trails or _BREAKS_OFF.match(text, mark.right)
             counts = opens and (mark.labelled or cut_off or (separated and mark.unit in ("clock", "seconds")))
         elif opens:
             counts = mark.sure or separated or last or heading["lead"]

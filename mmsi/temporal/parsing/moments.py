@@ -12,6 +12,7 @@ from mmsi.temporal.parsing.times import DASHES, ROUGHLY, Number, before, is_coun
 # Numbers that are neither: a scale, a list's numbering, an announced count.
 _NEITHER = re.compile(
     r"(?<=\d) ?/ ?\d{1,3}(?:\.0)?\b|\bout of \d{1,3}(?:\.0)?|\bscale (?:of|from) \d (?:to|-) \d{1,3}"
+    r"|(?<=\d) (?:points?|stars?)\b|(?:(?<=highlights )|(?<=moments )|(?<=timestamps ))\(\d{1,3}\)(?=:)"
     r"|\(?\b[01] ?(?:-|to) ?(?:4|5|10)(?:\)| scale)"
     r"|^[ \t*#|]{0,8}\d{1,3}(?:[.)](?=[ \t*]{1,4}\S)|(?= ?\|[^|\n]{1,40}\|[^|\n]{0,20}\d))"
     r"|\b(?:highlight|moment|clip|frame|keyframe|timestamp) ?#?\d{1,3}(?=\*{0,2}:(?!\d\d)| at\b| \()"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from mmsi.records import Event
 from mmsi.temporal.parsing.times import DASHES, ROUGHLY, Number, before, is_count, is_length, numbers
 
-_PAD = r"[ \t*_`\"'<>]{0,8}"
+_PAD = r"(?: \(start\))?[ \t*_`\"'<>]{0,8}"
 RANGE = re.compile(
     rf"{_PAD}(?:[{DASHES}]{{1,3}}>?|[~→]|\.\.\.?|(?:up )?(?:to|until|till|through))"
-    rf"[ \t*_`\"'<]{{0,8}}{ROUGHLY}(?:second )?",
+    rf"[ \t*_`\"'<]{{0,8}}{ROUGHLY}(?:second |t ?= ?)?",
     re.IGNORECASE,
 )
 _AND = re.compile(rf"{_PAD}(?:and|&){_PAD}{ROUGHLY}(?:second )?", re.IGNORECASE)
@@ -109,7 +109,7 @@ def _labelled(text: str, one: Number, other: Number) -> Mark | None:
     closing = opening and other.left - one.right < _FURTHEST_LABEL and before(_LABEL, text, other.left)
     if not opening or not closing or bool(opening["start"]) == bool(closing["start"]):
         return None
-    if not opening["start"] and re.search(r"\n\s*\n", text[one.right : other.left]):
+    if not opening["start"] and re.search(r"(?s)[^\W\d].*\n\s*\n", text[one.right : closing.start()]):
         return None  # The end of one block, and the start of the next.
     if is_count(text, other) and other.whole:
         return None

@@ -1,9 +1,12 @@
 """Answers given as JSON, perhaps inside prose or a code fence, perhaps cut off."""
 
+import ast
 import json
 import math
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from mmsi.records import Event
@@ -21,6 +24,8 @@ _CAPTION = re.compile(r"caption|description|text|sentence|speech|transcript(?:io
 _TITLE = re.compile(r"event|step|action|label|title|name|summary|content")
 _SCORE = re.compile(r"(?:saliency|importance)?(?:scores?)?|ratings?")
 _OBJECT = re.compile(r'\{\s{0,40}"')
+_PYTHON_OBJECT = re.compile(r"\{\s{0,40}'[^{}]{1,2000}+\}")
+_TRIPLE = re.compile(r'\[\s{0,9}([\d.]{1,20}),\s{0,9}([\d.]{1,20}),\s{0,9}("(?:[^"\\]|\\.){0,2000}+")\s{0,9}\]')
 _MOST_FAILURES = 50  # Each may have read to the end of the text.
 
 
@@ -45,6 +50,7 @@ def moments(text: str) -> list[Event]:
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
     """Each whole object, and then those inside it. Keys are reduced to their letters, in lower case."""
+    text = _TRIPLE.sub(r'{"start": \1, "end": \2, "text": \3}', _PYTHON_OBJECT.sub(_as_json, text))
     decoder, position, failures = json.JSONDecoder(strict=False, parse_int=float), 0, 0
     while failures < _MOST_FAILURES and (opening := _OBJECT.search(text, position)):
         try:
@@ -58,6 +64,16 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
                 yield _plain(value)
             if isinstance(value, dict | list):
                 waiting += reversed(value.values() if isinstance(value, dict) else value)
+
+
+def _as_json(written: re.Match[str]) -> str:
+    """An object with Python's single quotes."""
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return json.dumps(ast.literal_eval(written[0]))
+    return written[0]
 
 
 def _plain(fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,13 +8,14 @@ DASHES = "\\-\u2010-\u2015\u2212"
 """For use inside a character class."""
 _CONTEXT = 80  # Characters looked at on either side of a number, which keeps every search short.
 
-_NUMBER = r"\d{1,9}+(?:\.\d{1,20}+)?+"
+_THOUSANDS = rf"\d,\d{{3}}(?=(?:\.\d{{1,9}})?[ ]?(?:[{DASHES}s]|to\b))"  # Elsewhere, a comma parts two numbers.
+_NUMBER = rf"(?:(?:{_THOUSANDS}|\d{{1,9}}+)(?:\.\d{{1,20}}+)?+|(?<![^\s(\[])\.\d{{1,20}}+)"
 _HOURS, _MINUTES, _SECONDS = (
     rf"[ -]?(?:{unit})(?![a-z])" for unit in ("hours?|hrs?|h", "minutes?|mins?|m", "seconds?|secs?|s")
 )
-_THEN = r"(?:(?:[ ]and)?[ ]?(?=\d))?"
+_THEN = r"(?:,?(?:[ ]and)?[ ]?(?=\d))?"
 _TIME = re.compile(
-    rf"""(?<![a-z\d])(?<!\d[.:])(?=\d)(?:
+    rf"""(?<![a-z\d])(?<!\d[.:])(?=\.?\d)(?:
         (?P<clock>\d{{1,3}}:\d\d:\d\d,\d{{3}}(?!\d)|\d{{1,3}}(?::\d\d){{1,2}}(?!\d)(?:\.\d{{1,9}})?)
         (?:{_MINUTES}|{_SECONDS})?
       | (?={_NUMBER}(?:st|nd|rd|th)?(?:{_HOURS}|{_MINUTES}|{_SECONDS}))
@@ -84,8 +85,8 @@ def _number(match: re.Match[str]) -> Number:
             *place, round(sum(float(part) * 60**power for power, part in enumerate(parts)), 9), "clock", whole
         )
     if match["bare"]:
-        return Number(*place, float(match["bare"]), None, whole)
-    seconds = sum(float(match[unit]) * scale for unit, scale in _SCALES.items() if match[unit])
+        return Number(*place, float(match["bare"].replace(",", "")), None, whole)
+    seconds = sum(float(match[unit].replace(",", "")) * scale for unit, scale in _SCALES.items() if match[unit])
     unit: Literal["hours", "minutes", "seconds"] = (
         "seconds" if match["seconds"] else "minutes" if match["minutes"] else "hours"
     )
