@@ -69,7 +69,7 @@ def _temporal(metrics: Mapping[str, Any]) -> list[str]:
             for name in _TEMPORAL
             if figures.get(name) is not None
         ]
-        lines.append(f"{task}: {', '.join(shown) or 'no figures, since no sample has gold events'} ({counts}).")
+        lines.append(f"{task} ({counts}): {', '.join(shown) or 'no figures, since no sample has gold events'}.")
         if interval := of_task["intervals"].get(headline):
             title, videos = figure_title(headline, of_task["meteor"]), of_task["scored_videos"]
             lines.append(f"  95% interval of {title}, over {videos:,} videos: {span(interval, decimals=2)}.")

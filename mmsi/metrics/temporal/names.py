@@ -45,7 +45,9 @@ def figure_title(name: str, meteor: str | None = None) -> str:
     title = (
         _TITLES.get(base, base) + f" at IoU {threshold}" * bool(threshold) + ", corrected" * name.endswith(CORRECTED)
     )
-    return title + " (substitute METEOR)" * (meteor == SUBSTITUTE and name in BY_METEOR)
+    if meteor != SUBSTITUTE or name not in BY_METEOR:
+        return title
+    return f"{title} (substitute)" if name == "meteor" else f"{title} (substitute METEOR)"
 
 
 def headlines(metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
