@@ -80,7 +80,7 @@ def _item(sample: "Sample", root: str) -> dict[str, Any]:
     own = {"sample_id": clip.sample_id, "start": clip.start, "end": clip.end, "split": sample.split}
     own |= {name: value for name, value in extra.items() if name.startswith("label_")}
     return {
-        "video": storage.redact(clip.video or clip.scene).removeprefix(f"{storage.redact(root).rstrip('/')}/"),
+        "video": storage.redact((clip.video or clip.scene).removeprefix(root and f"{root.rstrip('/')}/")),
         "QA": [
             {
                 "q": instruction(clip.task, clip.query, wording_of(clip.sample_id)),

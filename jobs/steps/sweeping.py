@@ -52,7 +52,7 @@ def sweep(grid: Grid, request: Request, cluster: Cluster) -> Swept:
 def _table(grid: Grid, plan: SweepPlan, outcomes: dict[str, Outcome]) -> Table:
     planned = {each.cell.name: each for each in plan.cells}
     label, reason = adapter_label([each.settings for each in plan.cells], plan.tasks)
-    notes = [reason, *reasoner_caveats([each.settings for each in plan.cells]), *_degradation_notes(plan)]
+    notes = [reason, *reasoner_caveats([each.settings for each in plan.cells], plan.tasks), *_degradation_notes(plan)]
     if any(outcome.record["demo"] for outcome in outcomes.values()):
         notes.append("The corpus is the synthetic demo, which says nothing about real people.")
     notes += dict.fromkeys(warning for outcome in outcomes.values() for warning in outcome.record["warnings"])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mmsi.settings import Settings
+from mmsi.tasks import TASKS
 
 ABLATION = "inference-time ablation"
 _PAPER = "The paper tuned an adapter for each of its input and reasoning settings."
@@ -23,9 +24,11 @@ def adapter_label(cells: Sequence[Settings], tasks: Sequence[str]) -> tuple[str,
     return "adapters differ by cell", "No two cells share an adapter."
 
 
-def reasoner_caveats(cells: Sequence[Settings]) -> list[str]:
+def reasoner_caveats(cells: Sequence[Settings], tasks: Sequence[str]) -> list[str]:
     reasoners = [cell.reasoning for cell in cells]
-    if all(reasoner == reasoners[0] for reasoner in reasoners):
+    if all(reasoner == reasoners[0] for reasoner in reasoners) or not any(
+        TASKS[task].has_participants for task in tasks
+    ):
         return []
     if all(reasoner.backend == "turn-taking" for reasoner in reasoners):
         return ["The turn-taking reasoner reads the transcript alone, so a model's settings change no answer."]

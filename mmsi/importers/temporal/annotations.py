@@ -67,6 +67,7 @@ class Annotations:
         for place, entry in entries:
             try:
                 for sample in reader(place, entry):
+                    field({"the id": sample.clip.sample_id}, "the id", cells.name)
                     if samples.setdefault(sample.clip.sample_id, sample) is not sample:
                         raise BadCell(f"the id {shown(sample.clip.sample_id)} was used before. Keep one.")
             except BadCell as error:
@@ -158,7 +159,7 @@ def field(entry: object, key: str, read: Callable[[Any], T | None]) -> T:
     except BadCell as error:
         raise BadCell(f"{key} {error}") from error
     if value is None:
-        raise BadCell(f"{key} is missing, among {listing(entry) or 'nothing'}. Add it, or check the format.")
+        raise BadCell(f"{key} is {'empty' if key in entry else 'missing'}. Fill it in, or check the file's format.")
     return value
 
 
