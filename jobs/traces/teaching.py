@@ -18,10 +18,12 @@ from mmsi.records import Failure, Result
 from mmsi.run import record
 from mmsi.run.lease import Lease
 from mmsi.traces import tables
-from mmsi.traces.judge import Attempts, Case, Judge, Rules, remove_attempts
+from mmsi.traces.judge import Attempts, Case, Judge, Rules, remove_attempts, verdict
 from mmsi.traces.trace import FORMAT_VERSION, KIND
 from operators.cluster import Cluster
 from operators.teacher.line import Switchboard
+
+_FRUITLESS_SAMPLES = 5
 
 
 def make_traces(request: TeachingRequest, cluster: Cluster) -> Outcome:
@@ -94,11 +96,27 @@ class _Teaching(Execution):
         super().__init__(job.workload, writer, plan, job.models, job.request.max_failures, cluster)
         self._pipeline = TeachingPipeline(job.settings, plan, job.models.revisions_by_name, switchboard.address)
         self._judge, self._switchboard = judge, switchboard
+        self._fruitless = 0
 
     def record(self, results: Iterable[Result]) -> None:
         if self._switchboard.error:
             raise self._switchboard.error
-        super().record(results)
+        for result in results:
+            super().record([result])
+            if result.failure is None:
+                self._watch_form(result.sample_id)
+
+    def _watch_form(self, sample_id: str) -> None:
+        """A teacher that never keeps the form would use up all tries on all samples before the summary told of it."""
+        faults = [
+            verdict(one.trace, None, self._judge.rules.depth).reason for one in self._judge.attempts.of(sample_id)
+        ]
+        self._fruitless = self._fruitless + 1 if faults and all(faults) else 0
+        if self._fruitless == _FRUITLESS_SAMPLES:
+            say(
+                f"Warning: {_FRUITLESS_SAMPLES} samples in a row got only malformed replies (the last: {faults[-1]}). "
+                "If replies are cut off, stop the job and raise reasoning.max_new_tokens."
+            )
 
     def _should_stop(self, results: Iterable[Result]) -> bool:
         stopping = super()._should_stop(results) or self._judge.budget_spent

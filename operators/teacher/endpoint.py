@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from mmsi.errors import SampleError
+from mmsi.errors import ModelError, SampleError
 from mmsi.reasoning.conversation import Draft, Request, Response
 from mmsi.settings.reasoning import ReasoningSettings
 from operators.reasoning.chat_client import ChatClient, Rejected
@@ -18,18 +18,28 @@ class MeteredEndpoint(Endpoint):
     def _start(self) -> None:
         self._takes_seed = True
         self._proven = False
+        self._refusal: ModelError | None = None
         self._proving = threading.Lock()
 
     def _fitted(self, request: Request) -> Response | SampleError:
         """The first request goes alone. Only if it fails do probes tell a bad sample from a bad setting."""
         with self._proving:
+            if self._refusal:  # Or every waiting thread would sit through the same retries.
+                raise self._refusal
             if not self._proven:
-                response = super()._fitted(request)
-                if isinstance(response, SampleError):
-                    self._probe()
-                self._proven = True
-                return response
+                return self._first(request)
         return super()._fitted(request)
+
+    def _first(self, request: Request) -> Response | SampleError:
+        try:
+            response = super()._fitted(request)
+            if isinstance(response, SampleError):
+                self._probe()
+        except ModelError as refusal:
+            self._refusal = refusal
+            raise
+        self._proven = True
+        return response
 
     def _write(self, body: Json, seed: int | None) -> Draft:
         try:

@@ -86,7 +86,8 @@ def test_a_server_like_gemini_is_sent_a_seed_only_once(tmp_path):
 def test_a_fault_of_every_request_stops_the_job(tmp_path):
     refusing = scripted_teacher(lambda _: (400, {"error": "API key not valid"}))
     with refusing as teacher, judging(tmp_path) as (_, board), pytest.raises(ModelError, match="key not valid"):
-        operator(board, teacher.overrides, concurrency=1)(QUESTIONS[:1])
+        operator(board, teacher.overrides)(QUESTIONS)
+    assert len(teacher.seen) == 2  # One sample's request, and one probe.
 
 
 @pytest.mark.parametrize(("status", "transient"), [(400, False), (429, True)])

@@ -12,7 +12,7 @@ from jobs.traces.publishing import summary
 from jobs.traces.teaching import make_traces
 from mmsi.errors import Refusal
 from mmsi.traces.kept import kept_traces
-from tests.support.runs import spoken_sample, stored_json, table, write_corpus
+from tests.support.runs import NAMES, spoken_sample, stored_json, table, write_corpus
 from tests.support.teacher import PROMPT_TOKENS, previous_speaker, scripted_teacher, teaching_request, trace_for
 
 NO_CLUSTER = None  # What needs no request must need no Ray.
@@ -151,3 +151,21 @@ def test_what_cannot_give_traces_is_refused(untaught, tmp_path):
     assert "no references for scene 'game'" in refusal(corpus=unenrolled, cues="tools")
     (tmp_path / "run" / "answers").mkdir(parents=True)
     assert "is no run of traces" in refusal(output=str(tmp_path / "run"), overwrite=True)
+
+
+def test_malformed_replies_are_reported_early_and_failures_stay_failed(cluster, tmp_path, capsys):
+    def script(asked):
+        return (400, {"error": "blocked"}) if "card 5." in asked.text else "<cue>Cut o"
+
+    unoffered = spoken_sample(8, answer="Di", scene="other")
+    references = [{"scene": "other"}, *({"scene": "game", "participant": name} for name in NAMES)]
+    corpus = write_corpus(tmp_path / "corpus", [*SAMPLES, unoffered], references)
+    with scripted_teacher(script) as teacher:
+        request = teaching_request(corpus, tmp_path / "traces", teacher, {"traces.tries": 2})
+        outcome = make_traces(request, cluster)
+    assert "5 samples in a row got only malformed replies" in capsys.readouterr().err
+    assert "raise reasoning.max_new_tokens" in summary(outcome)
+    reasons = {row["sample_id"]: row["reason"] for row in table(outcome.run, "failures")}
+    assert ("blocked" in reasons["s5"], "Di, is in no cue" in reasons["s8"]) == (True, True)
+    assert outcome.too_many_failures
+    assert make_traces(request, NO_CLUSTER).record["counts"] == outcome.record["counts"]
