@@ -28,7 +28,8 @@ class Predictions:
         self._clips = clips
         timed = [clip for clip in clips.values() if not TASKS[clip.task].has_participants]
         self._videos = temporal.Videos(timed)
-        self._ids, self._forms = (temporal.IDS, temporal.ANSWERS) if timed else (("sample_id",), ("answer",))
+        self._ids = temporal.IDS if timed else ("sample_id",)
+        self._forms = temporal.ANSWERS if timed else ("answer",)
         self._expected = (*_COLUMNS, *temporal.COLUMNS) if timed else _COLUMNS
         self._participants = participants
         self._problems = Problems()

@@ -24,7 +24,7 @@ def highlight_figures(clip: Clip, gold: Sequence[Event], found: Sequence[Event])
     duration, gold, found = _from_start(clip, gold, found)
     ratings = _ratings(gold, duration)
     official, aligned = (_clip_scores(found, duration, place) for place in (_clip_before, _clip_of))
-    figures = {}
+    figures: dict[str, float] = {}
     for suffix, least in LEVELS.items():
         corrected = _ranking(aligned, ratings >= least) if found else (0.0, 0.0)
         for name, value, fair in zip(("map", "hit1"), _ranking(official, ratings >= least), corrected, strict=True):
