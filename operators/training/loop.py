@@ -31,8 +31,6 @@ from operators.training.team import Team
 from operators.training.trainee import Trainee, trainee_of
 from operators.training.validation import Validation
 
-SHORTEST_CHECKPOINT_WAIT = 20.0  # Seconds.
-_WAIT_PER_SECOND_OF_SAVING = 50
 _REPORT_EVERY_SECONDS = 2.0
 _HISTORY = "history"
 
@@ -62,7 +60,7 @@ class _Lessons:
         self.history = History()
         self._as_one(self._load)
         self._began = time.monotonic() - self.history.seconds
-        self._next_report, self._next_checkpoint = 0.0, time.monotonic() + SHORTEST_CHECKPOINT_WAIT
+        self._next_report, self._next_checkpoint = 0.0, time.monotonic() + _wait_after_saving(0)
 
     def run(self) -> bool:
         """False if it stopped, because too many samples failed."""
@@ -168,7 +166,7 @@ class _Lessons:
         storage.write(self._checkpoint, save({**self._learner.state(), _HISTORY: history}))
         self._report()
         now = time.monotonic()
-        self._next_checkpoint = now + max(SHORTEST_CHECKPOINT_WAIT, _WAIT_PER_SECOND_OF_SAVING * (now - began))
+        self._next_checkpoint = now + _wait_after_saving(now - began)
 
     def _report(self) -> None:
         if self._team.leads:
@@ -192,3 +190,8 @@ class _Lessons:
             for name in files:
                 storage.write(storage.join(course.folder, name), Path(draft, name).read_bytes())
         write_json(course.folder, folders.CARD, {**course.card, "files": files, "history": asdict(self.history)})
+
+
+def _wait_after_saving(seconds: float) -> float:
+    """Checkpoints take at most a fiftieth of the time, however large the adapter and however slow the store."""
+    return max(20.0, 50 * seconds)

@@ -1,0 +1,104 @@
+"""The loss of each kind of chat model, against the model's own forward pass."""
+
+from dataclasses import replace
+
+import pytest
+
+from mmsi.errors import SampleError
+from mmsi.settings import loading
+from mmsi.training.examples import ExampleWriter, Lesson
+from tests.reasoning.test_other_models import smolvlm, text_model  # noqa: F401
+from tests.support.questions import enrol, question
+from tests.support.training import COMPACT
+
+pytestmark = pytest.mark.slow
+
+
+def trainee_and_example(model, folder, **overrides):
+    import torch
+
+    from operators.runtime import Runtime
+    from operators.training.chat_trainee import ChatTrainee
+
+    chosen = {"model": str(model), "templates": str(COMPACT), **overrides}
+    settings = loading.load("portable", {f"reasoning.{key}": value for key, value in chosen.items()})
+    trainee = ChatTrainee(settings, Runtime())
+    torch.manual_seed(0)
+    for weight in trainee.model.parameters():
+        if weight.requires_grad:
+            torch.nn.init.normal_(weight, std=0.05)
+    asked = question([enrol(folder, "Ann", 0), enrol(folder, "Bob", 1)], frames=2, seconds=2)
+    trainee.set_training(True)
+    return trainee, ExampleWriter(settings, trainee.media)(Lesson(asked.clip, answer="Bob"), asked, 1)
+
+
+def gradients_of(trainee, example):
+    import torch
+
+    weights = [weight for weight in trainee.model.parameters() if weight.requires_grad]
+    loss, _ = trainee.loss([trainee.prepare(example)])
+    return torch.cat([each.flatten() for each in torch.autograd.grad(loss, weights)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "ending"),
+    [("qwen", "<|im_end|>"), ("smolvlm", "<end_of_utterance>"), ("llama", "<|im_end|>"), ("gemma2", "<|im_end|>")],
+)
+def test_the_loss_is_the_models_own_on_the_reply_alone_and_peft_loads_the_result(kind, ending, request, tmp_path):
+    import peft
+    import torch
+
+    from operators.reasoning.loading import load_chat_model
+
+    fixtures = {"qwen": "small_qwen", "smolvlm": "smolvlm"}
+    model = request.getfixturevalue(fixtures[kind]) if kind in fixtures else text_model(tmp_path / "model", kind)
+    trainee, example = trainee_and_example(model, tmp_path)
+    prepared, rows = trainee.prepare(example), []
+    trainee.model.get_output_embeddings().register_forward_hook(lambda *call: rows.append(call[2].shape[-2]))
+    loss, tokens = trainee.loss([prepared])
+    trainee.save(adapter := tmp_path / "adapter")
+
+    chat = load_chat_model(tmp_path / model, torch.float32)
+    assert chat.tokenizer.decode(prepared.reply).strip() == example.reply + ending
+    assert rows == [tokens] == [len(prepared.reply)]
+    given, reply = chat.inputs(example.prompt), torch.tensor([prepared.reply])
+    ids = torch.cat([given["input_ids"], reply], dim=1)
+    given |= {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+    @torch.no_grad()
+    def own_loss(loaded):
+        logits = loaded(**given).logits[0, -tokens - 1 : -1]
+        return torch.nn.functional.cross_entropy(logits, reply[0], reduction="sum").item()
+
+    untuned = own_loss(chat.model)
+    assert own_loss(peft.PeftModel.from_pretrained(chat.model, adapter)) == pytest.approx(loss.item(), abs=1e-3)
+    assert abs(untuned - loss.item()) > 0.01
+    trained = {name for name, weight in trainee.model.named_parameters() if weight.requires_grad}
+    assert len(trained) == 2 * 7 * 2  # Layers, their linear maps, and A and B.
+    assert not any(tower in name for name in trained for tower in ("vis", "audio", "connector", "lm_head"))
+
+
+def test_gradient_checkpointing_and_bf16_give_the_same_gradients(small_qwen, tmp_path):
+    import torch
+
+    trainee, example = trainee_and_example(small_qwen, tmp_path)
+    exact, passes = gradients_of(trainee, example), []
+    trainee.save_memory()
+    layer = trainee.model.model.language_model.layers[0]
+    layer.self_attn.register_forward_hook(lambda *_: passes.append(1))
+    assert torch.allclose(gradients_of(trainee, example), exact, atol=1e-5)
+    assert len(passes) == 2
+
+    trainee, example = trainee_and_example(small_qwen, tmp_path, dtype="bfloat16")
+    trainee.save_memory()
+    rounded = gradients_of(trainee, example)
+    assert (trainee.model.dtype, rounded.dtype) == (torch.bfloat16, torch.float32)
+    assert torch.cosine_similarity(rounded, exact, dim=0) > 0.95
+
+
+def test_a_reply_is_never_cut_nor_taken_for_a_special_token(small_qwen, tmp_path):
+    trainee, example = trainee_and_example(small_qwen, tmp_path, context=600, max_new_tokens=8)
+    with pytest.raises(SampleError, match="the context holds 600"):
+        trainee.prepare(replace(example, reply="<think>" + "and so on " * 300))
+    with pytest.raises(SampleError, match="special token"):
+        trainee.prepare(replace(example, reply="<think><|IMAGE|>"))
