@@ -75,7 +75,7 @@ class ChatTrainee(Trainee[Encoded]):
     def save_memory(self) -> None:
         """Gradient checkpointing."""
         if self.model.supports_gradient_checkpointing:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
             # Only the reentrant kind needs this, which would carry the backward pass into the towers.
             self.model.disable_input_require_grads()
 
