@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from jobs.exports import recordings
+from mmsi.tasks import temporal_tasks
 
 if TYPE_CHECKING:
     from mmsi.exports.stored import Recording, StoredRun
@@ -23,8 +24,11 @@ add_options = recordings.add_options
 
 def export(arguments: argparse.Namespace) -> list[str]:
     run, chosen = recordings.open_run(arguments)
+    tables = {"turns": _turns, "answers": _answers, "people": _people}
+    if temporal_tasks({clip.task for recording in chosen for clip in recording.clips}):
+        tables["events"] = _events
     written = []
-    for name, rows in (("turns", _turns), ("answers", _answers), ("people", _people)):
+    for name, rows in tables.items():
         prefix = f"{chosen[0].stem}." if arguments.recording else ""
         written.append(recordings.target(arguments.output, ".csv", f"{prefix}{name}.csv"))
         recordings.write(written[-1], render(rows(run, chosen)))
@@ -66,3 +70,11 @@ def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
         for clip in recording.clips:
             for person in run.people(clip):
                 yield recording.name, clip.sample_id, clip.end, person.participant, *person.box, person.score
+
+
+def _events(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+    yield "recording", "sample_id", "task", "start", "end", "text", "score"
+    for recording in chosen:
+        for clip in recording.clips:
+            for event in run.events(clip):
+                yield recording.name, clip.sample_id, clip.task, event.start, event.end, event.text, event.score

@@ -4,7 +4,7 @@ import io
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -20,11 +20,13 @@ from mmsi.errors import Refusal
 from mmsi.exports.merging import merged
 from mmsi.exports.names import file_stems, without_common_folder
 from mmsi.metrics import table as scores
-from mmsi.records import Clip, Person, Utterance, Word
+from mmsi.records import Clip, Event, Person, Utterance, Word
 from mmsi.run import record
+from mmsi.tasks import TASKS
 
 Row = dict[str, Any]
 _PUBLISHED = ("complete", "stopped")
+_QUESTIONS = "questions/samples.jsonl"  # Of a labelling run.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +49,11 @@ class StoredRun:
             )
         self._labelling = self._record.get("kind") == "labelling"
         self._tables: dict[str, _Lookup] = {}
-        manifest = files.table_at(corpus, "samples") if corpus else self._record["corpus"]
-        clips = self._clips(manifest)
-        self.recordings = self._labelled(clips) if self._labelling else _evaluated(clips, files.parent(manifest))
+        if self._labelling:
+            self.recordings = self._labelled()
+        else:
+            manifest = files.table_at(corpus, "samples") if corpus else self._record["corpus"]
+            self.recordings = _evaluated(self._clips(manifest), files.parent(manifest))
 
     @property
     def has_timed_turns(self) -> bool:
@@ -72,11 +76,19 @@ class StoredRun:
         """Its row in `answers/`, which a failed sample lacks."""
         return next(iter(self._lookup("answers", "sample_id")[clip.sample_id]), None)
 
-    def _clips(self, manifest: str) -> list[Clip]:
-        """The tables do not say which recording a sample is from, and the corpus may have been edited since."""
-        if not self._record["counts"].get("samples"):
+    def events(self, clip: Clip) -> list[Event]:
+        """What a temporal task found."""
+        if TASKS[clip.task].has_participants:
             return []
-        rows = self._read(scores.FOLDER).select(["sample_id", "scene", "task", "start", "end"]).to_pylist()
+        rows = self._lookup("events", "sample_id")[clip.sample_id]
+        return [Event(row["start"], row["end"], row["text"], row["score"]) for row in rows]
+
+    def _clips(self, manifest: str, but: Container[str] = ()) -> list[Clip]:
+        """The tables do not say which recording a sample is from, and the corpus may have been edited since."""
+        table = self._read(scores.FOLDER).select(["sample_id", "scene", "task", "start", "end"])
+        rows = [row for row in table.to_pylist() if row["sample_id"] not in but]
+        if not rows:
+            return []
         remedy = "Give the run's corpus with --corpus."
         with storage.reaching(manifest):
             if not storage.exists(manifest):
@@ -86,8 +98,12 @@ class StoredRun:
             raise Refusal(f"{manifest} lacks {len(gone):,} of the run's samples: {listing(gone, 3)}. {remedy}")
         return [Clip(**row, video=videos[row["sample_id"]]) for row in rows]
 
-    def _labelled(self, clips: Iterable[Clip]) -> list[Recording]:
-        rows = [row for row in self._read("recordings").to_pylist() if not row["failure"]]
+    def _labelled(self) -> list[Recording]:
+        listed = self._read("recordings").to_pylist()
+        # A recording that failed stands among the samples under its own name. The run may have moved.
+        failed = {row["recording"] for row in listed if row["failure"]}
+        clips = self._clips(storage.join(self.location, _QUESTIONS), but=failed)
+        rows = [row for row in listed if not row["failure"]]
         stems = file_stems([row["recording"] for row in rows])
         own = defaultdict(list)
         for clip in clips:

@@ -3,15 +3,17 @@
 import html
 import json
 import shutil
-from pathlib import Path
 
 import av
 import pytest
 
+from jobs.export_run import main
 from jobs.exports import rttm, spreadsheets, subrip
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.records import Utterance
+from mmsi.records import Event, Utterance
+from tests.support.runs import jsonl, write_corpus
+from tests.support.scored_runs import NO_SENTENCE_MODEL, answered, stored_run
 
 pytestmark = pytest.mark.slow
 
@@ -135,28 +137,43 @@ def test_a_missing_table_is_refused(export, run):
 
 def test_a_labelling_run_gives_whole_transcripts_in_the_folders_of_its_videos(export, run, stored):
     import pandas
-    import pyarrow as pa
-    import pyarrow.parquet as pq
     import webvtt
 
+    from mmsi.labelling import tables
+    from mmsi.run import parquet
+
     video = str(stored.corpus / "media" / "game night.mp4")
-    listed = [("may/a.mp4", video, None), ("may/a.wav", "/a.wav", None), ("bad.mp4", "/bad.mp4", "it is empty")]
-    heard = {"recording": "may/a.mp4", "speaker": "Player0", "start": 60.0, "end": 61.0, "score": 1.0}
+    # The run's samples `c` and `d` stand for recordings that failed, which are among no questions.
+    listed = [("may/a.mp4", video, None), ("may/a.wav", "/a.wav", None), ("c", "/c", "empty"), ("d", "/d", "empty")]
+    rows = [{"recording": name, "video": uri, "scene": name, "failure": why} for name, uri, why in listed]
+    parquet.publish(str(run), "recordings", tables.RECORDINGS, rows, lambda: None)
     words = [{"start": 60.0, "end": 60.5, "text": "你好"}, {"start": 60.5, "end": 61.0, "text": "吗"}]
-    tables = {
-        "recordings": [dict(zip(("recording", "video", "failure"), row, strict=True)) for row in listed],
-        "transcripts": [heard | {"text": "你好吗", "words": words}],
+    turn = {
+        "recording": "may/a.mp4",
+        "speaker": "Player0",
+        "start": 60.0,
+        "end": 61.0,
+        "text": "你好吗",
+        "words": words,
     }
-    for name, rows in tables.items():
-        (run / name).mkdir()
-        pq.write_table(pa.Table.from_pylist(rows), run / name / "part-00000.parquet")
+    parquet.publish(str(run), "transcripts", tables.TRANSCRIPTS, [turn], lambda: None)
+    storage.write(f"{run}/questions/samples.jsonl", jsonl({"sample_id": name, "video": video} for name in "ab"))
     change_record(run, kind="labelling")
+
     files = export("--format", "vtt")
-    assert [Path(file).relative_to(run / "exports/vtt").as_posix() for file in files] == [
-        "may/a.mp4.vtt",
-        "may/a.wav.vtt",
-    ]
-    assert [(each.voice, each.start, each.text) for each in webvtt.read(files[0])] == [
-        ("Player0", "00:01:00.000", "你好吗")
-    ]
+    assert files == [f"{run}/exports/vtt/may/{name}.vtt" for name in ("a.mp4", "a.wav")]
+    [caption] = webvtt.read(files[0])
+    assert (caption.voice, caption.start, caption.text) == ("Player0", "00:01:00.000", "你好吗")
     assert list(pandas.read_csv(export("--format", "csv")[1]).sample_id) == ["a", "b"]
+
+
+def test_csv_has_the_events_of_temporal_tasks(tmp_path):
+    import pandas
+
+    sample = {"sample_id": "s", "scene": "film", "task": "dense_captioning", "video": "film.mp4", "end": 9}
+    corpus = write_corpus(tmp_path / "corpus", [sample], references=[])
+    result = answered(None, task="dense_captioning", events=(Event(1.0, 2.5, "A door opens."),))
+    stored_run(corpus, tmp_path / "run", [result], NO_SENTENCE_MODEL | {"report.samples": 0})
+    main([str(tmp_path / "run"), "--format", "csv", "--output", str(tmp_path)])
+    [row] = pandas.read_csv(tmp_path / "events.csv").itertuples()
+    assert (row.recording, row.start, row.end, row.text) == ("film.mp4", 1.0, 2.5, "A door opens.")
