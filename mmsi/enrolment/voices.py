@@ -18,10 +18,13 @@ Labels = NDArray[np.intp]
 _SHORTEST_PIECE, _LONGEST_PIECE = 0.4, 1.6  # Seconds. Longer pieces too often hold two people.
 _REFERENCE_SECONDS = 5.0
 _MOST_COMPARED = 3000  # Pieces. Grouping compares every pair, so beyond an hour of speech it takes an even sample.
+_SAME_SOUND = 0.93  # A cosine. With GE2E, one voice's different words stay under 0.9, and most replays pass 0.97.
+_PHRASE_SECONDS, _PLENTY_OF_PHRASES = 0.7, 60.0
 _SECONDS_PER_SEED = 3.0
 _FEWEST_SEEDS, _MOST_SEEDS = 8, 40
 _LEAST_SPEECH = 2.0  # Seconds. Less is more often a cough or an overlap than a person.
 _LEAST_SHARE = 0.01  # Likewise, of all speech: odd sounds add up over hours.
+_LEAST_OF_MINUTES = 0.03  # Over minutes they add up to more than that, though seldom to a whole reference.
 _GROUP_WORTH, _MOST_WORTH = 2 / 3, 20.0  # A share, and seconds.
 _REFINEMENTS = 5
 
@@ -57,7 +60,7 @@ def group_voices(sightings: Sequence[VoiceSighting], settings: Settings) -> list
     scale = pieces[0].scale if isinstance(pieces[0], VoicePiece) else GE2E_SCALE
     embeddings = unit(np.array([piece.embedding for piece in pieces], np.float64))
     seconds = np.array([piece.end - piece.start for piece in pieces])
-    sample = slice(None, None, math.ceil(len(pieces) / _MOST_COMPARED))
+    sample = _evidence(embeddings, seconds)
     voices = _voices(embeddings[sample], seconds[sample], scale, settings.enrolment.people)
 
     similar = embeddings @ voices.T
@@ -72,6 +75,17 @@ def group_voices(sightings: Sequence[VoiceSighting], settings: Settings) -> list
     ]
 
 
+def _evidence(embeddings: Floats, seconds: Floats) -> Labels:
+    """The places of the pieces by which people are counted."""
+    # Single words sound alike for being short, and enough of them would make a person of their own.
+    phrases = np.flatnonzero(seconds >= _PHRASE_SECONDS)
+    places = phrases if seconds[phrases].sum() >= _PLENTY_OF_PHRASES else np.arange(len(seconds))
+    places = places[:: math.ceil(len(places) / _MOST_COMPARED)]
+    # A jingle or a loop is no further evidence, however often it comes: each of its phrases would become a person.
+    heard = embeddings[places].astype(np.float32)
+    return places[~np.tril(heard @ heard.T > _SAME_SOUND, -1).any(axis=1)]
+
+
 def _voices(embeddings: Floats, seconds: Floats, scale: VoiceScale, people: int | None) -> Floats:
     """Each person's mean embedding. Single pieces are too noisy to count people by, but groups of them are not:
     so start from too many groups, and merge those that are as alike as two samples of one voice would be."""
@@ -79,7 +93,7 @@ def _voices(embeddings: Floats, seconds: Floats, scale: VoiceScale, people: int 
         return embeddings
     seeds = max(min(max(round(seconds.sum() / _SECONDS_PER_SEED), _FEWEST_SEEDS), _MOST_SEEDS), 2 * (people or 0))
     labels = fcluster(linkage(embeddings, "ward"), seeds, "maxclust")
-    least = max(_LEAST_SPEECH, _LEAST_SHARE * seconds.sum())
+    least = max(_LEAST_SPEECH, min(_LEAST_OF_MINUTES * seconds.sum(), _REFERENCE_SECONDS), _LEAST_SHARE * seconds.sum())
     while True:
         labels, voices, amounts = _refined(labels, embeddings, seconds)
         if len(voices) <= (people or 1):

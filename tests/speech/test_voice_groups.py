@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,20 @@ def test_the_number_of_people_is_kept_to():
 
 def test_one_odd_sound_is_not_a_person():
     assert len(grouped([0, 1] * 10 + [2])) == len(grouped([0, 1] * 10 + [2], people=2)) == 2
+
+
+def test_speech_that_is_played_again_and_again_adds_nobody():
+    once = sightings([0, 1, 2] * 8 + [3])
+    looped = [replace(piece, start=piece.start + 60 * n, end=piece.end + 60 * n) for n in range(20) for piece in once]
+    groups = group_voices(looped, Settings())
+    assert (len(groups), sum(len(group.sightings) for group in groups)) == (3, len(looped))
+
+
+def test_single_words_that_sound_alike_are_no_person_in_a_long_talk():
+    pieces = sightings([0, 1] * 40 + [2] * 20)
+    words = [replace(piece, end=piece.start + 0.5) for piece in pieces[80:]]
+    assert len(group_voices(pieces, Settings())) == 3
+    assert len(group_voices(pieces[:80] + words, Settings())) == 2
 
 
 @pytest.mark.parametrize(("speakers", "count"), [([], 0), ([0], 1), ([0, 0], 1)])
