@@ -1,0 +1,1 @@
+"""The HTTP side of `mmsi serve`. It needs the `serve` extra."""

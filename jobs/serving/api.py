@@ -1,0 +1,111 @@
+"""The FastAPI application: `POST /answer` and `GET /healthz`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, FastAPI, File, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+
+from jobs.serving.form import Form, upload_of
+from jobs.serving.gate import RETRY_LATER, Gate
+from jobs.serving.replies import Health, Problem, Reply, reply_of
+from jobs.serving.service import Service
+from jobs.steps.writer import release
+from mmsi.records import Failure
+from operators.serving.journey import Failed, Journey, Send
+
+T = TypeVar("T")
+
+_READ_UPLOADS = ("decode", "enrolment")  # What fails there is the upload's fault.
+_MOST_PROBLEMS = 10
+_PROBLEMS = {
+    401: "The token is missing or wrong.",
+    403: "The server has no token, and the request is for another host or from its pages.",
+    408: "The upload took too long.",
+    413: "The request is too large.",
+    422: "A field is wrong, a file cannot be read, or the clip is too long.",
+    500: "A model failed on this request.",
+    503: "The queue is full, or a stage is down. Try again later.",
+}
+
+
+def application(
+    service: Service, stages: Mapping[str, Send], running_replicas: Callable[[], Mapping[str, int]]
+) -> FastAPI:
+    journey = Journey(service.settings, stages)
+    app = FastAPI(
+        title="omni-mmsi",
+        summary="Who said what, where they are, and whom they mean.",
+        version=release() or "unknown",
+        redoc_url=None,
+        exception_handlers={RequestValidationError: _invalid},
+    )
+    app.add_middleware(Gate, limits=service.settings.serve, token=service.token)
+    problems: dict[Any, Any] = {status: {"model": Problem, "description": why} for status, why in _PROBLEMS.items()}
+    # The gate checks the token. This only declares it, which gives the docs page its "Authorize" button.
+    declared = [Depends(HTTPBearer(auto_error=False))] if service.token else []
+
+    @app.post("/answer", responses=problems, dependencies=declared)
+    async def answer(form: Annotated[Form, File()], request: Request) -> Reply:
+        """Upload a clip and its participants' references, and get its cues and an answer. Nothing is kept."""
+        upload, labels = await upload_of(form)
+        try:
+            result, participants = await _while_connected(request, journey(upload))
+        except Failed as failed:
+            raise _as_http(failed.failure, labels) from None
+        return reply_of(result, participants, enrolled=not upload.participants, warnings=service.warnings)
+
+    @app.get("/healthz", responses={503: {"model": Health, "description": "A stage has no running replica."}})
+    async def healthz(response: Response) -> Health:
+        """Whether every stage can take work. It needs no token."""
+        running = await asyncio.to_thread(running_replicas)
+        replicas = {size.stage.name: running.get(size.stage.name, 0) for size in service.sizes}
+        ready = all(replicas[size.stage.name] >= size.fewest for size in service.sizes)
+        response.status_code = 200 if ready else 503
+        return Health(status="ok" if ready else "unavailable", replicas=replicas)
+
+    return app
+
+
+async def _while_connected(request: Request, work: Awaitable[T]) -> T:
+    """A client that leaves gives up its place in the queue, and the stages that it has not reached."""
+    working = asyncio.ensure_future(work)
+    leaving = asyncio.ensure_future(request.receive())  # After the body, the only message is that it has left.
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        raise HTTPException(499, "the client has left.")
+    except asyncio.CancelledError:
+        raise HTTPException(503, "the server is stopping. Try again later.", RETRY_LATER) from None
+    finally:
+        working.cancel()
+        leaving.cancel()
+
+
+def _as_http(failure: Failure, labels: Mapping[str, str]) -> HTTPException:
+    reason = failure.reason
+    for name, label in labels.items():
+        reason = reason.replace(name, label)
+    if failure.transient:
+        return HTTPException(503, f"the {failure.stage} stage is unavailable: {reason}", RETRY_LATER)
+    if failure.stage in _READ_UPLOADS:
+        return HTTPException(422, reason)
+    return HTTPException(500, f"the {failure.stage} stage failed: {reason}")
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    """One sentence a field, in the form of every other error. FastAPI's own reply would repeat what was sent."""
+    lines = []
+    for problem in error.errors()[:_MOST_PROBLEMS]:
+        field = str(problem["loc"][1])[:40] if len(problem["loc"]) > 1 else "the body"
+        if problem["type"] == "extra_forbidden":
+            lines.append(f"{field}: unknown field. The fields are {', '.join(Form.model_fields)}.")
+        elif field in ("clip", "voice", "image", "the body") and problem["type"] != "too_long":
+            lines.append(f"{field}: upload the file itself, as multipart/form-data. No path or URL is taken.")
+        else:
+            lines.append(f"{field}: {problem['msg']}.")
+    return JSONResponse({"detail": " ".join(dict.fromkeys(lines))}, 422)

@@ -1,0 +1,40 @@
+"""What a server is made of, settled before any replica starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jobs.serving.access import Token
+from jobs.serving.form import SERVED_TASKS
+from jobs.steps import models, places
+from jobs.steps.console import say
+from jobs.steps.opening import _profile
+from jobs.steps.options import Request
+from mmsi import needs
+from mmsi.pools import plan_pools
+from mmsi.settings import Settings, loading
+from operators.cluster import Cluster
+from operators.serving.sizes import Size, sizes_of
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    settings: Settings
+    sizes: tuple[Size, ...]
+    warnings: tuple[str, ...] = ()
+    token: Token | None = None
+
+
+def prepare(profile: str | None, overrides: Mapping[str, Any], token: Token | None, cluster: Cluster) -> Service:
+    profile, why = _profile(Request(profile=profile), loading.load(profile or "portable", overrides), None, cluster)
+    say(f"Profile: {profile} ({why}).")
+    asked = loading.load(profile, overrides)
+    stages = (*needs.perception_stages(SERVED_TASKS, asked), "reasoning")
+    pinned = models.pin(stages, asked, SERVED_TASKS)
+    for warning in pinned.warnings:
+        say(f"Warning: {warning}")
+    plan = plan_pools(cluster.nodes(), stages, pinned.settings, asked.serve.max_requests)
+    places.require_shared(cluster, pinned.files)
+    sizes = sizes_of(plan, pinned.settings, pinned.revisions_by_name)
+    say(f"Replicas: {', '.join(map(str, sizes))}.")
+    return Service(pinned.settings, tuple(sizes), tuple(pinned.warnings), token)

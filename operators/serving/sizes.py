@@ -1,0 +1,42 @@
+"""Each stage's replicas: the pools of the batch job, as the sizes to which they may grow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mmsi.pools import Plan, Pool
+from mmsi.settings import Settings
+from operators.parcel import OPERATORS, Stage
+from operators.runtime import Runtime
+
+_INTAKE = "operators.serving.intake:Intake"
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    stage: Stage
+    fewest: int
+    most: int
+    cpus: float
+    gpus: float = 0
+    batch: int = 1  # Requests.
+
+    def __str__(self) -> str:
+        count = str(self.most) if self.fewest == self.most else f"{self.fewest}-{self.most}"
+        return f"{self.stage.name} {count} x {self.cpus:g} CPU" + (f" + {self.gpus:g} GPU" if self.gpus else "")
+
+
+def sizes_of(plan: Plan, settings: Settings, revisions: Mapping[str, str]) -> list[Size]:
+    def of_model(pool: Pool) -> Size:
+        runtime = Runtime(pool.batch_size, pool.threads, revisions)
+        stage = Stage(pool.stage, OPERATORS[pool.stage], settings, runtime, getattr(settings, pool.stage).deadline)
+        return Size(stage, 1, pool.actors, pool.cpus, pool.gpus, min(pool.batch_size, settings.serve.max_requests))
+
+    decode = Stage("decode", _INTAKE, settings, Runtime(), settings.decode.deadline)
+    enrolment = Stage("enrolment", OPERATORS["enrolment"], settings, Runtime(), settings.decode.deadline)
+    return [
+        # Twice as many at half the size: even on a laptop, an upload that hangs a decoder must not stop the others.
+        Size(decode, 1, 2 * plan.decode.actors, plan.decode.cpus / 2),
+        *map(of_model, plan.pools),
+        # It reserves no CPU, since the others may hold them all, and is not started for clients that send references.
+        Size(enrolment, 0, plan.decode.actors, 0),
+    ]
