@@ -17,7 +17,7 @@ COPY jobs jobs
 COPY operators operators
 COPY mmsi mmsi
 # No virtual environment: Ray's launchers use login shells, which reset PATH.
-RUN pip install --no-cache-dir -c constraints.txt '.[paper]'
+RUN pip install --no-cache-dir -c constraints.txt '.[paper,serve]'
 
 RUN useradd --create-home --uid 1000 mmsi \
     && install -d -o mmsi -g mmsi /models /home/mmsi/.ray

@@ -1,3 +1,5 @@
+import math
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -5,6 +7,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+
+from mmsi.needs import PERCEPTION
+from mmsi.pools import Node, plan_pools
+from mmsi.settings import loading
+from operators.serving.sizes import sizes_of
 
 FOLDER = Path(__file__).parents[2] / "cluster" / "kuberay"
 KUBERNETES = "1.34"
@@ -14,13 +21,24 @@ def documents(name):
     return list(yaml.safe_load_all((FOLDER / name).read_text()))
 
 
-def ray_cluster():
-    return documents("rayjob.yaml")[0]["spec"]["rayClusterSpec"]
+def ray_clusters():
+    job, service = (documents(name)[0]["spec"] for name in ("rayjob.yaml", "rayservice.yaml"))
+    return {"job": job["rayClusterSpec"], "service": service["rayClusterConfig"]}
 
 
 def ray_pods():
-    groups = [ray_cluster()["headGroupSpec"], *ray_cluster()["workerGroupSpecs"]]
+    groups = [group for each in ray_clusters().values() for group in (each["headGroupSpec"], *each["workerGroupSpecs"])]
     return [{"apiVersion": "v1", "kind": "Pod", **group["template"]} for group in groups]
+
+
+def node_types(cluster):
+    from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
+
+    # The autoscaler checks what it derives against its own schema.
+    config = _derive_autoscaling_config_from_ray_cr(
+        {"metadata": {"name": "omni-mmsi", "namespace": "default"}, "spec": ray_clusters()[cluster]}
+    )
+    return list(config["available_node_types"].values())
 
 
 def kustomized(folder):
@@ -43,23 +61,47 @@ def test_the_resources_and_rays_pods_fit_kubernetes_schemas():
 
 @pytest.mark.slow
 def test_the_job_is_told_the_size_that_rays_autoscaler_may_reach():
-    from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
-
-    # The autoscaler checks what it derives against its own schema.
-    config = _derive_autoscaling_config_from_ray_cr(
-        {"metadata": {"name": "omni-mmsi", "namespace": "default"}, "spec": ray_cluster()}
-    )
-    groups = config["available_node_types"].values()
+    groups = node_types("job")
     entrypoint = documents("rayjob.yaml")[0]["spec"]["entrypoint"]
     for resource, setting in (("CPU", "cpus"), ("GPU", "gpus")):
         most = sum(group["resources"].get(resource, 0) * group["max_workers"] for group in groups)
         assert re.search(rf"--set cluster\.{setting}={most}\b", entrypoint)
 
 
+@pytest.mark.slow
+def test_the_services_replicas_fit_its_smallest_and_its_largest_cluster():
+    pytest.importorskip("python_multipart", reason="the `serve` extra is not installed")
+    from ray.serve.schema import ServeDeploySchema
+
+    from jobs.serving.ray_service import Arguments, build
+    from operators.serving.deployments import PACKED
+
+    spec = documents("rayservice.yaml")[0]["spec"]
+    [application] = ServeDeploySchema.model_validate(yaml.safe_load(spec["serveConfigV2"])).applications
+    assert pkgutil.resolve_name(application.import_path) is build
+    settings = loading.load("paper", Arguments(**application.args).set)
+    smallest, largest = (
+        [
+            Node(group["resources"].get("CPU", 0), group["resources"].get("GPU", 0))
+            for group in node_types("service")
+            for _ in range(group[count])
+        ]
+        for count in ("min_workers", "max_workers")
+    )
+    assert settings.cluster.cpus == sum(node.cpus for node in largest)
+    plan = plan_pools(smallest, (*PERCEPTION, "reasoning"), settings, settings.serve.max_requests)
+    sizes = sizes_of(plan, settings, {})
+    assert math.ceil(sum(size.fewest * size.gpus for size in sizes)) == sum(node.gpus for node in smallest)
+    assert math.ceil(sum(size.most * size.gpus for size in sizes)) == sum(node.gpus for node in largest)
+    head = spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    assert {"MMSI_TOKEN", *PACKED} <= {variable["name"] for variable in head["env"]}
+
+
 def test_the_cluster_names_the_ray_version_that_the_project_needs():
     from importlib.metadata import version
 
-    assert ray_cluster()["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+    for cluster in ray_clusters().values():
+        assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
 
 
 def test_models_are_fetched_by_the_same_image_into_the_volume_that_ray_mounts():
