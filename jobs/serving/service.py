@@ -8,7 +8,7 @@ from jobs.serving.access import Token
 from jobs.serving.form import SERVED_TASKS
 from jobs.steps import models, places
 from jobs.steps.console import say
-from jobs.steps.opening import _profile
+from jobs.steps.opening import chosen_profile
 from jobs.steps.options import Request
 from mmsi import needs
 from mmsi.pools import plan_pools
@@ -26,7 +26,9 @@ class Service:
 
 
 def prepare(profile: str | None, overrides: Mapping[str, Any], token: Token | None, cluster: Cluster) -> Service:
-    profile, why = _profile(Request(profile=profile), loading.load(profile or "portable", overrides), None, cluster)
+    profile, why = chosen_profile(
+        Request(profile=profile), loading.load(profile or "portable", overrides), None, cluster
+    )
     say(f"Profile: {profile} ({why}).")
     asked = loading.load(profile, overrides)
     stages = (*needs.perception_stages(SERVED_TASKS, asked), "reasoning")
