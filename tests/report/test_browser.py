@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from mmsi.records import Candidate, Cues, Failure, Person, Player, Result, Utterance
-from tests.support import temporal
+from tests.support import manifests, temporal
 from tests.support.runs import copy_demo, write_corpus
 from tests.support.scored_runs import NO_SENTENCE_MODEL, answered, stored_run
 
@@ -155,7 +155,7 @@ def test_predicted_spans_are_drawn_against_gold_and_their_words_stay_text(tmp_pa
         temporal.row("d", "dense_captioning", [(0, 10, HOSTILE)]),
     ]
     answers = [{"id": "g", "span": [10, 20], "raw": HOSTILE}, {"id": "d", "answer": f"0 - 10 s, {HOSTILE}"}]
-    temporal.scored(write_corpus(tmp_path / "corpus", samples), tmp_path / "run", answers)
+    temporal.scored(manifests.write_corpus(tmp_path / "corpus", samples), tmp_path / "run", answers)
     page = opened(tmp_path / "run")
     shown = page.locator("article:visible")
     lane, gold, found = (shown.locator(each).bounding_box() for each in ("svg.gold", ".gold rect", ".predicted rect"))

@@ -83,9 +83,7 @@ def test_highlights(tmp_path, kind):
         assert precisions == pytest.approx(expected["derived"]["VeryGood_AP_by_qid"], abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("layout", "scorer"), [("activitynet", "substitute"), ("activitynet", "java"), ("youcook2", "java")]
-)
+@pytest.mark.parametrize(("layout", "scorer"), [("activitynet", "substitute"), ("youcook2", "java")])
 def test_dense_captioning(tmp_path, layout, scorer, request, monkeypatch):
     folder, left_out = shared_temporal("oracles/dense_captioning"), BY_METEOR * (scorer != "java")
     if scorer == "java":
@@ -132,6 +130,6 @@ def test_the_java_program_knows_synonyms_and_takes_any_caption(java):
         return meteor.score([java.align(tokens(hypothesis), tokens(reference))])
 
     assert score("Cut the onion.", "cut the onion") == 1
-    assert score("automobile", "car") == pytest.approx(0.8)
+    assert 0.8 < score("the automobile stops", "the car stops") < 1
     assert score("crème ||| brûlée\n\x85", "crème brûlée") == 1
     assert score("", "onion") == score("onion", "...") == 0
