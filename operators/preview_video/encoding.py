@@ -33,7 +33,10 @@ def encode(film: Film, overlay: Overlay, file: str) -> Iterator[float]:
                 image = _fitted(shown, size)
                 overlay.draw(image, time, film.duration)
                 frame = scaler.reformat(
-                    av.VideoFrame.from_image(image), format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+                    av.VideoFrame.from_image(image),
+                    format="yuv420p",
+                    dst_colorspace=_BT709,
+                    dst_color_range=ColorRange.MPEG,
                 )
                 frame.pts, frame.time_base = frames, Fraction(1, RATE)
                 container.mux(picture.encode(frame))
