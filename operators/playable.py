@@ -18,9 +18,9 @@ from operators.decode.recording import Recording, open_recording
 from operators.runtime import Runtime
 
 _FPS = 15  # Enough to see whose mouth moves.
-_FRAME_SIZE = 720
+_FRAME_SIZE = 640
 _FRAMES_IN_MEMORY = 10 * _FPS
-_FAST_VP8 = {"deadline": "realtime", "cpu-used": "8", "b": "2M", "g": str(_FPS)}
+_FAST_VP8 = {"deadline": "realtime", "cpu-used": "-12", "b": "2M", "g": str(2 * _FPS), "threads": "1"}
 
 
 class MakePlayable:

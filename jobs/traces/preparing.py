@@ -102,7 +102,7 @@ def teacher_settings(settings: Settings) -> Settings:
         raise Refusal("the turn-taking reasoner writes no traces. Choose `--reasoner openai` or `--reasoner model`.")
     if reasoning.prompt not in ("standard", "teacher"):
         raise Refusal(f"a teacher has the `teacher` prompt, so reasoning.prompt cannot be {reasoning.prompt}.")
-    changes = {
+    changes: dict[str, object] = {
         "prompt": "teacher",
         "depth": "2-step" if reasoning.depth == "none" else reasoning.depth,
         "answer_by": "generation",
