@@ -1,13 +1,13 @@
 """What a user should know about a reasoner before trusting its answers."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.tasks import TASKS
 
 
-def warnings(settings: Settings, task_names: Iterable[str], model_type: str | None) -> list[str]:
+def warnings(settings: Settings, task_names: Collection[str], model_type: str | None) -> list[str]:
     """`model_type` is that of the checkpoint's config.json, where it is known."""
     reasoning, portable = settings.reasoning, ReasoningSettings()
     tuned = bool(reasoning.adapter or reasoning.adapters)
@@ -19,6 +19,8 @@ def warnings(settings: Settings, task_names: Iterable[str], model_type: str | No
             f"Qwen2.5-Omni has no adapter for {' and '.join(untuned)}. Untuned, it is near chance on this task "
             "(16% in the paper, against 43% tuned). Give one with `--adapter URI` or `--adapter TASK=URI`."
         )
+    elif tuned and (untuned := [task for task in sorted(task_names) if not reasoning.adapter_for(task)]):
+        found.append(f"There is no adapter for {' and '.join(untuned)}, so the untuned model answers there.")
     pooled = reasoning.answer_by == "scoring" and reasoning.prior_weight == portable.prior_weight
     if pooled and (tuned or reasoning.model != portable.model):
         found.append(

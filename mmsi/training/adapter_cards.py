@@ -48,9 +48,7 @@ def warnings(settings: Settings, tasks: Sequence[str], revisions: Mapping[str, s
     for task in tasks:
         adapter = reasoning.adapter_for(task)
         setting = f"reasoning.adapters.{task}" if task in reasoning.adapters else "reasoning.adapter"
-        if adapter is None and reasoning.adapters:
-            found.append(f"No adapter was given for {task}, so the untuned model answers it.")
-        elif adapter and (card := _card(adapter, setting, revisions[setting])):
+        if adapter and (card := _card(adapter, setting, revisions[setting])):
             differences = _differences(card, task, settings, revisions["reasoning.model"])
             found += [f"The adapter {storage.redact(adapter)} was trained {each}" for each in differences]
     return list(dict.fromkeys(found))

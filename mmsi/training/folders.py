@@ -58,7 +58,7 @@ def remove_results(output: str, record: Stored) -> None:
     storage.remove(storage.join(output, FAILURES))
     for folder in adapter_folders(output, record).values():
         if card := read(folder, CARD):
-            for name in (*card["files"], CARD):
+            for name in (*set(card["files"]).intersection(storage.files_under(folder)), CARD):
                 storage.remove(storage.join(folder, name))
 
 

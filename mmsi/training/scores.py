@@ -1,18 +1,23 @@
-"""The figure by which a task is validated."""
+"""The figure by which a task is validated: accuracy, or a temporal task's headline metric."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from mmsi.records import Result
+from mmsi.metrics.temporal.names import HEADLINES, SUBSTITUTE, figure_title
+from mmsi.metrics.temporal.tally import Temporal
+from mmsi.records import Clip, Result, Sample
 from mmsi.tasks import TASKS
 from mmsi.training.examples import Lesson
 
 
-def of_sample(lesson: Lesson, result: Result) -> float:
+def of_sample(lesson: Lesson, decoded: Clip, result: Result) -> float:
     """From 0 to 1."""
-    return float(result.answer is not None and result.answer.answer == lesson.answer)
+    if TASKS[decoded.task].has_participants:
+        return float(result.answer is not None and result.answer.answer == lesson.answer)
+    # A worker's node need not have Java.
+    return Temporal(SUBSTITUTE).add(Sample(decoded, 0, events=lesson.events), result).score or 0.0
 
 
 def by_task(lessons: Sequence[Lesson], scores: Mapping[str, float]) -> dict[str, dict[str, Any]]:
@@ -20,7 +25,10 @@ def by_task(lessons: Sequence[Lesson], scores: Mapping[str, float]) -> dict[str,
     for lesson in lessons:
         found[lesson.clip.task].append(scores[lesson.clip.sample_id])
     return {
-        task: {"metric": "accuracy", "percent": round(100 * fmean(each), 2), "samples": len(each)}
+        task: {
+            "metric": "accuracy" if TASKS[task].has_participants else figure_title(HEADLINES[task], SUBSTITUTE),
+            "percent": round(100 * fmean(each), 2),
+            "samples": len(each),
+        }
         for task, each in found.items()
-        if TASKS[task].has_participants
     }

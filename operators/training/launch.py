@@ -12,7 +12,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.config import LoggingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from mmsi.errors import Refusal, Stopped
+from mmsi.errors import Stopped
 from mmsi.training.workers import Workers
 from operators.isolation import USER_HOME_VARIABLE
 from operators.training.assignment import Assignment, Ending
@@ -85,9 +85,6 @@ def _work(stored: "list[ray.ObjectRef[Assignment]]", workers: Workers) -> Ending
     context = ray.train.get_context()
     address = ray.util.get_node_ip_address()
     team = Team.join(context.get_world_rank(), context.get_world_size(), address, broadcast_from_rank_zero)
-    try:
-        ending = train(ray.get(stored[0]), team)
-    except Refusal as refusal:
-        return Ending(refusal=str(refusal))
+    ending = train(ray.get(stored[0]), team)
     team.leave()
     return ending

@@ -28,7 +28,7 @@ from operators.training.assignment import Assignment, Ending
 from operators.training.learner import Learner
 from operators.training.questions import Questions, failure_from
 from operators.training.team import Team
-from operators.training.trainee import Trainee, trainee_of
+from operators.training.trainee import trainee_of
 from operators.training.validation import Validation
 
 _REPORT_EVERY_SECONDS = 2.0
@@ -38,29 +38,43 @@ _HISTORY = "history"
 def train(assignment: Assignment, team: Team) -> Ending:
     failures = dict(assignment.failures)
     for course in assignment.courses:
-        card = folders.finished_card(course.folder, assignment.training_id)
-        if card:
+        if card := folders.finished_card(course.folder, assignment.training_id):
             failures |= card["history"]["failures"]
-        else:
-            lessons = _Lessons(assignment, course, team, failures)
-            finished = lessons.run()
-            failures |= lessons.history.failures
-            if not finished:
-                return Ending(failures, stopped=True)
-            del lessons  # The next adapter needs the memory.
-            gc.collect()
-            torch.cuda.empty_cache()
+            continue
+        refusal = None
+        try:
+            training = _Training(assignment, course, team, failures)
+        except Refusal as error:
+            refusal = str(error)
+        # If one worker cannot start, all must end, or the rest would wait for it.
+        if refusal := next(filter(None, team.gather(refusal)), None):
+            return Ending(refusal=refusal)
+        finished = training.run()
+        failures |= training.history.failures
+        if not finished:
+            return Ending(failures, stopped=True)
+        del training  # The next adapter needs the memory.
+        gc.collect()
+        torch.cuda.empty_cache()
     return Ending(failures)
 
 
-class _Lessons:
+class _Training:
     def __init__(self, assignment: Assignment, course: Course, team: Team, failed: Mapping[str, list[str]]) -> None:
         self._assignment, self._course, self._team, self._failed_elsewhere = assignment, course, team, failed
+        settings = course.settings
+        torch.manual_seed(settings.training.seed)  # Every worker begins with the same weights.
+        self._trainee = trainee_of(assignment.model_type)(settings, assignment.runtime)
+        self._write = ExampleWriter(settings, self._trainee.media)
+        self._learner = Learner(self._trainee, settings.training, team)
         self._checkpoint = folders.checkpoint_of(assignment.output, course.name)
-        self.history = History()
-        self._as_one(self._load)
+        self.history = self._restore() if storage.exists(self._checkpoint) else History()
         self._began = time.monotonic() - self.history.seconds
         self._next_report, self._next_checkpoint = 0.0, time.monotonic() + _wait_after_saving(0)
+
+    @property
+    def _failed(self) -> int:
+        return len(self._failed_elsewhere.keys() | self.history.failures.keys())
 
     def run(self) -> bool:
         """False if it stopped, because too many samples failed."""
@@ -83,31 +97,16 @@ class _Lessons:
             self._publish()
         return True
 
-    def _load(self) -> None:
-        settings = self._course.settings
-        torch.manual_seed(settings.training.seed)  # Every worker begins with the same weights.
-        self._trainee: Trainee[Any] = trainee_of(self._assignment.model_type)(settings, self._assignment.runtime)
-        self._write = ExampleWriter(settings, self._trainee.media)
-        self._learner = Learner(self._trainee, settings.training, self._team)
-        if storage.exists(self._checkpoint):
-            try:
-                state = load(storage.read(self._checkpoint))
-                self.history = History(**json.loads(state.pop(_HISTORY).numpy().tobytes()))
-                self._learner.restore(state)
-            except (SafetensorError, KeyError, ValueError, TypeError) as error:
-                raise Refusal(
-                    f"the checkpoint {self._checkpoint} is damaged ({error}). Delete it to train this adapter anew."
-                ) from error
-
-    def _as_one(self, action: Callable[[], None]) -> None:
-        """If one worker refuses, all do, or the rest would wait for it."""
+    def _restore(self) -> History:
         try:
-            action()
-            own = None
-        except Refusal as refusal:
-            own = str(refusal)
-        if reason := next(filter(None, self._team.gather(own)), None):
-            raise Refusal(reason)
+            state = load(storage.read(self._checkpoint))
+            history = History(**json.loads(state.pop(_HISTORY).numpy().tobytes()))
+            self._learner.restore(state)
+        except (SafetensorError, KeyError, ValueError, TypeError) as error:
+            raise Refusal(
+                f"the checkpoint {self._checkpoint} is damaged ({error}). Delete it to train this adapter anew."
+            ) from error
+        return history
 
     def _epoch(self, epoch: int, questions: Questions) -> bool:
         course, team, history = self._course, self._team, self.history
@@ -129,7 +128,7 @@ class _Lessons:
             news = {lesson.clip.sample_id: [failure.stage, failure.reason] for lesson, failure in failures}
             for part in team.gather(news):
                 history.failures |= part
-            if self._assignment.is_hopeless(len({**self._failed_elsewhere, **history.failures})):
+            if self._assignment.is_hopeless(self._failed):
                 return False
             if time.monotonic() > self._next_checkpoint and history.step % course.steps_an_epoch:
                 self._save()
@@ -174,7 +173,7 @@ class _Lessons:
             progress = {
                 "adapter": self._course.name,
                 "step": history.step,
-                "failed": len({**self._failed_elsewhere, **history.failures}),
+                "failed": self._failed,
                 "epochs": history.epochs,
             }
             write_json(self._assignment.output, folders.PROGRESS, progress)

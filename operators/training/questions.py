@@ -111,7 +111,7 @@ class Questions:
         if parcel.refusal:
             raise Refusal(parcel.refusal)
         failure = parcel.results[0].failure if parcel.results else None
-        if failure and failure.transient:
+        if failure and failure.transient and not storage.is_local(clip.video):
             raise ConnectionError(failure.reason)
         return failure or parcel.work[0]
 

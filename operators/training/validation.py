@@ -50,7 +50,7 @@ class Validation:
             asked = [ready[0] for _, ready in group if not isinstance(ready, Failure)]
             results = iter(_answers(reason, asked) if asked else [])
             for lesson, ready in group:
-                found = ready if isinstance(ready, Failure) else self._outcome(lesson, ready[1], next(results))
+                found = ready if isinstance(ready, Failure) else self._outcome(lesson, *ready, next(results))
                 outcomes[lesson.clip.sample_id] = (
                     {"failure": [found.stage, found.reason]} if isinstance(found, Failure) else found
                 )
@@ -60,14 +60,14 @@ class Validation:
         return question, self._trainee.prepare(self._write(lesson, question, None))
 
     @torch.no_grad()
-    def _outcome(self, lesson: Lesson, prepared: Any, result: Result) -> dict[str, Any] | Failure:
+    def _outcome(self, lesson: Lesson, asked: Question, prepared: Any, result: Result) -> dict[str, Any] | Failure:
         if result.failure:
             return result.failure
         try:
             loss, tokens = self._trainee.loss([prepared])
         except Exception as error:
             return failure_from(error)
-        return {"loss": [float(loss), tokens], "score": scores.of_sample(lesson, result)}
+        return {"loss": [float(loss), tokens], "score": scores.of_sample(lesson, asked.clip, result)}
 
 
 def _answers(reason: Reason, questions: Sequence[Question]) -> list[Result]:

@@ -5,7 +5,6 @@ import random
 from pathlib import Path
 from unittest import mock
 
-from mmsi.errors import Refusal
 from mmsi.pools import Node
 from tests.support.runs import ROOT, write_corpus
 
@@ -55,15 +54,11 @@ class Here:
 def train_here(*arguments):
     """The command's exit code. All of it runs but Ray Train, whose start would take longer than these trainings."""
     from jobs import train_lora
-    from operators.training.assignment import Ending
     from operators.training.loop import train
     from operators.training.team import Team
 
     def launch(assignment, workers, log_folder):
-        try:
-            return train(assignment, Team())
-        except Refusal as refusal:
-            return Ending(refusal=str(refusal))
+        return train(assignment, Team())
 
     with mock.patch("operators.cluster.Cluster", Here), mock.patch("operators.training.launch.launch", launch):
         return train_lora.main([str(argument) for argument in arguments])
