@@ -110,8 +110,6 @@ def _unfinished(output: str, record: folders.Stored) -> list[str]:
 
 
 def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folders.Stored:
-    from operators.training.launch import launch  # Importing Ray Train takes seconds, which a refusal should not.
-
     output, budget, samples = job.output, job.selection.asked.request.max_failures, len(job.selection.chosen)
     resumed = _continued(job, job.fingerprints)
     settings = job.models.settings
@@ -140,6 +138,9 @@ def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folder
         record.update(status=status, updated=now())
         lease.check()
         runs.write_json(output, folders.RECORD, record)
+
+    # Only now that the cluster is connected: on import, Ray decides whether a local one stays on loopback.
+    from operators.training.launch import launch
 
     save("running")
     try:
