@@ -13,7 +13,7 @@ from mmsi.temporal.prompts import Description
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from tests.support import tiny_people, tiny_reasoning
-from tests.support.questions import question
+from tests.support.questions import logits_of, question
 from tests.support.teacher import scripted_teacher
 from tests.support.watching import REPLIES, TEMPORAL, Scripted, temporal_question, temporal_settings
 
@@ -151,12 +151,21 @@ def test_videochat_text_adds_objects_and_speech(tmp_path):
 
 
 @pytest.mark.slow
-def test_qwen_watches_every_task_and_its_reply_depends_on_the_frames(qwen):
-    operator = Reason(temporal_settings(qwen, sound=True), Runtime(batch_size=8))
-    asked = [temporal_question(task) for task in TEMPORAL]
-    *results, other = operator([*asked, replace(asked[0], frames=temporal_question(seed=5).frames)])
-    assert all(result.answer.raw for result in results)
-    assert other.answer.raw != results[0].answer.raw
+def test_qwen_watches_every_task_as_its_own_forward_pass_would(qwen):
+    from operators.reasoning.loading import load_backend
+    from operators.reasoning.plain import PlainEngine
+
+    settings = temporal_settings(qwen, sound=True)
+    backend = load_backend(settings, Runtime())
+    results = Reason(settings, Runtime(), backend)([temporal_question(task) for task in TEMPORAL])
+    assert [result.answer.outcome for result in results] == ["unparsed"] * 6
+    forwards = temporal_question()
+    backwards = [
+        replace(frame, jpeg=other.jpeg) for frame, other in zip(forwards.frames, forwards.frames[::-1], strict=True)
+    ]
+    asked = [forwards, replace(forwards, frames=tuple(backwards))]
+    batched, plain = logits_of(backend, asked), logits_of(backend, asked, engine=PlainEngine(backend.chat))
+    assert abs(batched - plain).max() < 1e-4 < abs(plain[0] - plain[1]).max()
 
 
 @pytest.mark.slow
