@@ -50,7 +50,7 @@ def finished(cluster, tmp_path_factory):
     write(corpus)
     with scripted_teacher(script) as server:
         temporal = {"temporal.frames": 4, "temporal.transcript": True, "temporal.sound": True}
-        overrides = server.overrides | temporal | {"metrics.sentence_model": None}
+        overrides = server.overrides | temporal | {"metrics.sentence_model": None, "metrics.meteor": "substitute"}
         request = Request(str(corpus), str(run), "portable", overrides, cues="gold")
         evaluate(request, cluster)
     return SimpleNamespace(corpus=corpus, run=run, request=request, seen=server.seen)
