@@ -88,6 +88,8 @@ def _hopeless(job: Job) -> Iterator[Result]:
 
 
 class _Teaching(Execution):
+    TITLE = "Teaching"
+
     def __init__(
         self, job: Job, writer: RunWriter, plan: Plan, cluster: Cluster, judge: Judge, switchboard: Switchboard
     ) -> None:
