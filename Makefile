@@ -9,7 +9,7 @@ demo: .venv/.core
 	$(BIN)/python jobs/run_eval.py --profile portable
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadgroup --durations 15
 
 test-quick: .venv/.dev
 	$(BIN)/python -m pytest -m "not slow"
