@@ -25,7 +25,8 @@ from operators.runtime import Runtime
 from operators.training.assignment import Assignment
 from operators.training.trainee import defaults_of
 
-_VALIDATION_BATCH = {True: 8, False: 4}  # By whether there is a GPU.
+_VALIDATION_BATCH = 8
+_ALL_TASKS = "all"  # The name of one adapter for several tasks.
 _NOT_OURS = (runs.RECORD, "config.json", "adapter_config.json", "samples.jsonl", folders.FAILURES, folders.CURVE)
 
 
@@ -88,7 +89,8 @@ def _continued(job: Job, prints: fingerprint.Fingerprints) -> folders.Stored | N
     """The record of the training that this job continues, if there is one."""
     output, stored = job.output, _stored(job.output)
     if stored is None:
-        names = (*_NOT_OURS, folders.RECORD, *(f"{task}/adapter_config.json" for task in job.selection.tasks))
+        names = [*_NOT_OURS, folders.RECORD, *(f"{task}/adapter_config.json" for task in job.selection.tasks)]
+        names += [f"{folders.CHECKPOINTS}/{name}.safetensors" for name in (*job.selection.tasks, _ALL_TASKS)]
         if taken := [name for name in names if storage.exists(storage.join(output, name))]:
             raise Refusal(f"{output} is no training's output, but holds {', '.join(taken)}. Choose another --output.")
         return None
@@ -110,29 +112,32 @@ def _unfinished(output: str, record: folders.Stored) -> list[str]:
 
 
 def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folders.Stored:
-    output, budget, samples = job.output, job.selection.asked.request.max_failures, len(job.selection.chosen)
+    output, settings = job.output, job.models.settings
     resumed = _continued(job, job.fingerprints)
-    settings = job.models.settings
     if resumed:  # The batch does not follow the workers a second time, so the steps stay the same.
         settings = loading.changed(settings, {"training.batch_size": resumed["settings"]["training"]["batch_size"]})
     workers = plan_workers(cluster.nodes(), settings)
     settings = loading.changed(settings, {"training.batch_size": settings.training.batch_size or workers.count})
     places.require_shared(cluster, {lease.location: "the output"} | job.models.files | material.files)
-    if not resumed and (earlier := _stored(output)):
-        folders.remove_results(output, earlier)
 
     record = _record(job, settings, material, resumed)
     courses = _courses(job, settings, material, record)
     record["adapters"] = {course.name: _outline(course, output) for course in courses}
-    runtime = Runtime(
-        settings.reasoning.batch_size or _VALIDATION_BATCH[workers.on_gpu],
-        workers.threads,
-        job.models.revisions_by_name,
-    )
+    validation_batch = settings.reasoning.batch_size or _VALIDATION_BATCH
     assignment = Assignment(
-        *(output, record["training_id"], lease, job.models.model_type, courses, runtime, workers.readers),
-        *(budget, samples, material.failures),
+        output=output,
+        training_id=record["training_id"],
+        lease=lease,
+        model_type=job.models.model_type,
+        courses=courses,
+        runtime=Runtime(validation_batch, workers.threads, job.models.revisions_by_name),
+        readers=workers.readers,
+        budget=job.selection.asked.request.max_failures,
+        samples=len(job.selection.chosen),
+        failures=material.failures,
     )
+    if not resumed and (earlier := _stored(output)):
+        folders.remove_results(output, earlier)
 
     def save(status: str) -> None:
         record.update(status=status, updated=now())
@@ -188,7 +193,7 @@ def _record(job: Job, settings: Settings, material: Material, resumed: folders.S
 
 def _courses(job: Job, settings: Settings, material: Material, record: folders.Stored) -> tuple[Course, ...]:
     tasks = tuple(task for task in job.selection.tasks if any(each.clip.task == task for each in material.lessons))
-    groups = {task: (task,) for task in tasks} if settings.training.per_task or len(tasks) == 1 else {"all": tasks}
+    groups = {task: (task,) for task in tasks} if settings.training.per_task or len(tasks) == 1 else {_ALL_TASKS: tasks}
     shared = ("format_version", "training_id", "version", "base_model", "data", "warnings", "settings")
     courses = []
     for name, own in groups.items():

@@ -1,7 +1,7 @@
 """A corpus with a rule to learn, and `mmsi train` with its one worker in this process."""
 
 import json
-import random
+from itertools import permutations
 from pathlib import Path
 from unittest import mock
 
@@ -13,10 +13,15 @@ NAMES = ("Ann", "Bo", "Cy")
 
 
 def exchange(number, scene, split="train", **changes):
-    """Two turns. The second speaker addresses the first."""
-    first, second = random.Random(number).sample(NAMES, 2)
+    """Two turns. The second speaker addresses the first. A card of the test split is never seen in training."""
+    first, second = list(permutations(NAMES, 2))[number % 6]
     turns = [
-        {"speaker": first, "start": 0, "end": 0.4, "text": "I saw the card."},
+        {
+            "speaker": first,
+            "start": 0,
+            "end": 0.4,
+            "text": f"I saw card {number % 7 if split == 'train' else 7 + number // 6 % 3}.",
+        },
         {"speaker": second, "start": 0.5, "end": 0.9, "text": "Did you?"},
     ]
     row = {"sample_id": f"s{number}", "scene": scene, "task": "sti", "split": split, "answer": first}
