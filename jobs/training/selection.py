@@ -109,7 +109,7 @@ def _for_a_student(settings: Settings, asked: TrainingRequest, tasks: tuple[str,
             f"reasoning.prompt is {reasoning.prompt}, but a student is trained on the standard prompt. To train "
             "without some inputs, turn them off, as in `--set reasoning.verbal_cues=false`."
         )
-    depth = reasoning.depth
+    depth: str = reasoning.depth
     if asked.traces and "depth" not in reasoning.model_fields_set:
         depth = _PAPERS_DEPTH
     elif not asked.traces and depth != "none" and any(TASKS[task].has_participants for task in tasks):

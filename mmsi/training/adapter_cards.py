@@ -11,7 +11,7 @@ from mmsi.settings import Settings, loading
 from mmsi.tasks import TASKS
 from mmsi.training import folders
 
-_SHAPE_A_CHOICE = (
+_SHAPE_A_CHOICE: tuple[str, ...] = (
     *("prompt", "depth", "nobody", "reference_audio", "reference_images", "verbal_cues", "nonverbal_cues"),
     *("fps", "max_frames", "frame_size"),
 )
