@@ -65,7 +65,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _build(arguments: argparse.Namespace, folder: Path) -> None:
-    from mmsi.temporal.instructions import FORMS, WORDINGS
     from operators.timechat import assembly, small
     from operators.timechat.config import TimeChatConfig
 
@@ -78,8 +77,7 @@ def _build(arguments: argparse.Namespace, folder: Path) -> None:
                 f"cannot use --config {arguments.config}: {error}. docs/timechat.md lists its fields."
             ) from error
     if arguments.random:
-        texts = [*FORMS.values(), *(wording for wordings in WORDINGS.values() for wording in wordings)]
-        assembly.assemble_random(config, texts, folder)
+        assembly.assemble_random(config, folder)
     else:
         names = (*_NEEDED, "bert", "checkpoint", "video_llama")
         assembly.assemble(assembly.Parts(**{name: getattr(arguments, name) for name in names}), config, folder)

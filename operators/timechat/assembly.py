@@ -1,6 +1,6 @@
 """A TimeChat's folder, from the published parts or with random weights."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,8 +52,8 @@ def assemble(parts: Parts, config: TimeChatConfig, folder: Path) -> None:
     _save(folders.Frozen(vision, language, tokenizer, bert_tokenizer), connector, folder)
 
 
-def assemble_random(config: TimeChatConfig, texts: Iterable[str], folder: Path) -> None:
-    _save(*small.random_parts(config, texts), folder)
+def assemble_random(config: TimeChatConfig, folder: Path) -> None:
+    _save(*small.random_parts(config), folder)
     (folder / checkpoints.RANDOM_WEIGHTS_MARKER).touch()
 
 

@@ -58,7 +58,7 @@ class InputBuilder:
         total = prompt.frame_count
         if not total:
             raise SampleError("TimeChat answers from frames, and this sample has none. Give it a video.")
-        text = "".join(part for part in prompt.parts if isinstance(part, str)).strip()
+        text = text_of(prompt)
         before = [self.tokenizer.bos_token_id, *self._encode(BEFORE_VIDEO.format(system=prompt.system))]
         for keep in range(min(total, self._config.frame_positions), 0, -1):
             frames, times = _timed_frames(prompt.thinned(keep))
@@ -94,6 +94,10 @@ class InputBuilder:
         pixels = np.stack([_square(frame.image(), box, self._config.image_size) for frame in frames])
         digest = hashlib.sha256(pixels.tobytes() + ids.numpy().tobytes()).digest()
         return Video(torch.from_numpy(pixels), ids, mask.long(), digest)
+
+
+def text_of(prompt: Prompt) -> str:
+    return "".join(part for part in prompt.parts if isinstance(part, str)).strip()
 
 
 def _timed_frames(prompt: Prompt) -> tuple[list[Frame], list[str]]:

@@ -1,18 +1,25 @@
 """A small TimeChat with random weights and no download, to try training on a laptop."""
 
 import json
-import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 import torch
 import transformers
 
+from mmsi.media import Frame
+from mmsi.reasoning.prompts import PromptWriter
+from mmsi.records import Clip, Cues
+from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.settings.temporal import TemporalSettings
+from mmsi.stretch import Question
+from mmsi.temporal.instructions import WORDING_COUNT, WORDINGS
 from operators.timechat.config import Stack, TimeChatConfig
 from operators.timechat.connector import Connector
 from operators.timechat.folders import Frozen
-from operators.timechat.inputs import AFTER_VIDEO, BEFORE_VIDEO, FRAME_SENTENCE
+from operators.timechat.inputs import AFTER_VIDEO, BEFORE_VIDEO, FRAME_SENTENCE, text_of
 from operators.timechat.model import image_encoder
 
 SMALL = TimeChatConfig(
@@ -24,13 +31,12 @@ SMALL = TimeChatConfig(
     dropout=0,
 )
 _LANGUAGE = Stack(layers=2, width=48, heads=2, feed_forward=48)
-_REPEATS = 20
+_SPAN = "0123.4 - 5678.9 seconds"
 
 
-def random_parts(config: TimeChatConfig, texts: Iterable[str], seed: int = 0) -> tuple[Frozen, Connector]:
-    """Its tokenizer is trained on `texts`, and gives what they repeat most in the fewest tokens."""
-    always = re.split("{.*?}", BEFORE_VIDEO + AFTER_VIDEO.replace("{times}", "0, 0") + FRAME_SENTENCE)
-    tokenizer = _llama_tokenizer([*texts, *always * _REPEATS])
+def random_parts(config: TimeChatConfig) -> tuple[Frozen, Connector]:
+    """The same every time."""
+    tokenizer = _llama_tokenizer(_usual_texts())
     sizes = transformers.LlamaConfig(
         **_LANGUAGE.for_transformers(),
         vocab_size=len(tokenizer),
@@ -38,16 +44,30 @@ def random_parts(config: TimeChatConfig, texts: Iterable[str], seed: int = 0) ->
         initializer_range=_LANGUAGE.width**-0.5,
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.manual_seed(0)
         vision, language = image_encoder(config), transformers.LlamaForCausalLM(sizes).requires_grad_(False).eval()
         connector = Connector(config, _LANGUAGE.width)
-    # Training reaches attention alone. So the output layer must be able to be sure of a token, and the random
-    # feed-forward layers must not drown the tokens and what attention adds to them.
-    language.lm_head.weight *= 3
+    # Training reaches attention alone. Through an output layer of a thousand equal random rows it could not say
+    # "some digit", so the tokens in which times are written get longer rows. Nor may the random feed-forward layers
+    # drown the tokens and what attention adds to them.
+    language.lm_head.weight *= 1.5
+    language.lm_head.weight[sorted({*tokenizer.encode(_SPAN, add_special_tokens=False), tokenizer.eos_token_id})] *= 3
     language.model.embed_tokens.weight *= 2
     for layer in language.model.layers:
         layer.mlp.down_proj.weight *= 0.3
     return Frozen(vision, language, tokenizer, _bert_tokenizer()), connector
+
+
+def _usual_texts() -> Iterator[str]:
+    """Every temporal task in every wording, so that what all prompts say comes to few tokens."""
+    for task, wording in product(WORDINGS, range(WORDING_COUNT)):
+        question = Question(Clip("sample", "scene", task, None, 0, 1), (), Cues(), (Frame(0, b""),))
+        prompt = PromptWriter(ReasoningSettings(), TemporalSettings(wording=wording))(
+            question, (), frozenset({"video"})
+        )
+        yield BEFORE_VIDEO.format(system=prompt.system)
+        yield AFTER_VIDEO.format(count=2, times="0.0, 0.5", text=text_of(prompt))
+        yield from (FRAME_SENTENCE.format(time=0), _SPAN)
 
 
 def _llama_tokenizer(texts: Iterable[str]) -> Any:

@@ -69,7 +69,7 @@ class TimeChatTrainee(Trainee[Prepared]):
             if start.lora:
                 self._continue_from(start.lora, name)
         if frozen.language.device.type == "cuda":
-            frozen.language.gradient_checkpointing_enable({"use_reentrant": False})
+            frozen.language.activation_checkpointing_enable()
         self._inputs = InputBuilder(config, settings, frozen.tokenizer, frozen.bert_tokenizer)
         self.examples_a_pass = max(1, _WIDTH_A_PASS // max(frozen.language.config.hidden_size, config.vision.width))
 

@@ -8,7 +8,7 @@ import pytest
 from jobs.assemble_timechat import main
 from mmsi import checkpoints, storage
 from mmsi.errors import Refusal
-from tests.support.tiny_timechat import SIZES, prompt, published, question
+from tests.support.tiny_timechat import SIZES, prompt, published, question, settings
 
 pytestmark = pytest.mark.slow
 
@@ -48,8 +48,8 @@ def released(assemble):
     return assemble()
 
 
-def outputs(backend):
-    variant = backend.variants[None]
+def outputs(backend, adapter=None):
+    variant = backend.variants[adapter]
     variant.activate()
     asked = variant.inputs(prompt(question(5)))
     (video,) = variant.model.video_tokens([asked.video])
@@ -99,6 +99,19 @@ def test_each_part_changes_the_output(assemble, backend, files, load, file, key)
     changed = assemble(**{file: files[file] | {key: -files[file][key]}})
     before, after = (outputs(each)[2] for each in (backend, load(changed, temporal__frames=5)))
     assert (before - after).abs().max() > 1e-3
+
+
+def test_training_starts_from_the_released_weights_and_its_adapter_replaces_them(released, backend, load, tmp_path):
+    import torch
+
+    from operators.runtime import Runtime
+    from operators.timechat.training import TimeChatTrainee
+
+    TimeChatTrainee(settings(released, temporal__frames=5, training__rank=2, training__alpha=6), Runtime()).save(
+        tmp_path
+    )
+    adapted = load(released, temporal__frames=5, reasoning__adapter=str(tmp_path))
+    torch.testing.assert_close(outputs(adapted, str(tmp_path))[2], outputs(backend)[2])
 
 
 def test_an_untuned_model_starts_from_instructblip_and_video_llama(assemble, files, load):

@@ -83,6 +83,20 @@ def test_training_goes_on_from_an_adapter_at_its_rank(trained, small):
         trainee_for(small, reasoning__adapter=str(adapter), training__rank=4)
 
 
+def test_in_half_precision_what_learns_stays_in_float32_and_goes_on_after_a_validation(small):
+    import torch
+
+    trainee = trainee_for(small, reasoning__dtype="bfloat16")
+    trainee.set_training(False)
+    assert trainee.backend()([Request(EXAMPLE.prompt)])[0].drafts
+    trainee.set_training(True)
+    trainee.model.language.activation_checkpointing_enable()  # As on a GPU.
+    learning = [weight for weight in trainee.model.parameters() if weight.requires_grad]
+    gradients = torch.autograd.grad(trainee.loss([trainee.prepare(EXAMPLE)])[0], learning)
+    assert trainee.model.language.lm_head.weight.dtype == torch.bfloat16
+    assert all(gradient.dtype == torch.float32 and gradient.isfinite().all() for gradient in gradients)
+
+
 def test_the_default_schedule_is_the_papers(small):
     from mmsi.training.course import Course
     from operators.training.trainee import defaults_of
