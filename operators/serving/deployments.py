@@ -88,9 +88,7 @@ def sender(stage: str, handle: Any) -> Send:
 
 def running_replicas(applications: Sequence[str]) -> dict[str, int]:
     """By stage."""
-    found = serve.status().applications
-    deployments = (item for name in applications if name in found for item in found[name].deployments.items())
-    return {stage: each.replica_states.get("RUNNING", 0) for stage, each in deployments}
+    return {stage: each.replica_states.get("RUNNING", 0) for stage, each in _statuses(applications).items()}
 
 
 @contextmanager
@@ -106,11 +104,13 @@ def deployed(sizes: Mapping[str, Size]) -> Iterator[dict[str, Send]]:
         try:
             handles = serve.run_many(targets)
         except RuntimeError as error:
-            raise _explained(error) from error
+            raise _explained(error, list(sizes)) from error
         stages = [size.stage.name for size in sizes.values()]
         yield {stage: sender(stage, handle) for stage, handle in zip(stages, handles, strict=True)}
     finally:
         if alone and serve.status().applications.keys() <= sizes.keys():
+            # Ray would report the end of Serve's controller as a fault.
+            ray._private.worker.print_to_stdstream = lambda *_, **__: None
             serve.shutdown()
         else:
             for name in sizes:
@@ -127,7 +127,14 @@ def listen_on_own_address() -> None:
     replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)
 
 
-def _explained(error: RuntimeError) -> Exception:
-    """Serve reports a constructor's error as the text of a traceback."""
-    refusal = re.search(rf"{ModelError.__name__}: (.*?)(?=\n+During handling|\Z)", str(error), re.DOTALL)
-    return ModelError(refusal[1].strip()) if refusal else Stopped(f"Ray Serve could not start a stage: {error}")
+def _statuses(applications: Sequence[str]) -> dict[str, Any]:
+    found = serve.status().applications
+    return {stage: each for name in applications if name in found for stage, each in found[name].deployments.items()}
+
+
+def _explained(error: RuntimeError, applications: Sequence[str]) -> Exception:
+    """Serve keeps a constructor's error in its deployment's status, as the text of a traceback."""
+    failed = [each.message for each in _statuses(applications).values() if each.status == "DEPLOY_FAILED"]
+    cause = failed[0] if failed else str(error)
+    refusal = re.search(rf"{ModelError.__name__}: (.*?)(?=\n+During handling|\Z)", cause, re.DOTALL)
+    return ModelError(refusal[1].strip()) if refusal else Stopped(f"Ray Serve could not start a stage: {cause}")
