@@ -36,7 +36,8 @@ class TimeChat(nn.Module):
 
     def video_tokens(self, videos: Sequence[Video]) -> list[torch.Tensor]:
         """Videos of one shape share a pass. None is padded, so its tokens do not depend on the others."""
-        device, found = self.language.device, {}
+        device = self.language.device
+        found: dict[Video, torch.Tensor] = {}
         for shape in dict.fromkeys(video.time_ids.shape for video in videos):
             alike = [video for video in videos if video.time_ids.shape == shape]
             patches = self._patches(torch.cat([video.pixels for video in alike])).unflatten(0, (len(alike), -1))
