@@ -1,5 +1,6 @@
 """Cutting a perceived stretch into one question a sample, leaving behind the media that nothing else will use."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from mmsi.attribution.turns import utterances_of
@@ -8,6 +9,8 @@ from mmsi.records import Clip, Cues
 from mmsi.settings import Settings
 from mmsi.stretch import Question, Stretch, end_of
 from mmsi.tasks import TASKS
+
+_MOST_TOGETHER = 32  # Questions. More would keep other actors idle, and risk the batch's deadline.
 
 
 def questions_of(stretch: Stretch, settings: Settings) -> list[Question]:
@@ -27,3 +30,16 @@ def _question(stretch: Stretch, clip: Clip, settings: Settings) -> Question:
     hears = inputs.gets_sound(clip.task, settings)
     sound = stretch.sound.cut(clip.start, end_of(clip)) if stretch.sound and hears else None
     return Question(clip, stretch.participants, cues, frames, sound if sound and len(sound.samples) else None)
+
+
+def in_batches(questions: Iterable[Question], size: int) -> Iterator[tuple[Question, ...]]:
+    """A batch grows past `size` for questions about the same frames, which each actor would encode or describe anew."""
+    held: list[Question] = []
+    for question in questions:
+        shares = held and question.frames and question.frames == held[-1].frames
+        if len(held) >= (max(size, _MOST_TOGETHER) if shares else size):
+            yield tuple(held)
+            held = []
+        held.append(question)
+    if held:
+        yield tuple(held)

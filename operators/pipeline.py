@@ -17,7 +17,7 @@ import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from mmsi.cutting import questions_of
+from mmsi.cutting import in_batches, questions_of
 from mmsi.grouping import groups
 from mmsi.pools import Plan, Pool
 from mmsi.settings import Settings
@@ -190,7 +190,7 @@ def _in_task(stage: Stage, parcel: Parcel) -> Parcel:
 
 def _cut(parcel: Parcel, settings: Settings, size: int) -> list[Parcel]:
     questions = [question for stretch in parcel.work for question in questions_of(stretch, settings)]
-    first, *rest = [tuple(group) for group in groups(questions, size)] or [()]
+    first, *rest = list(in_batches(questions, size)) or [()]
     return [replace(parcel, work=first), *map(Parcel, rest)]
 
 

@@ -15,6 +15,7 @@ from mmsi.failure_budget import FEWEST_CAUSES, FailureBudget
 from mmsi.pools import Plan
 from mmsi.records import Failure, Result
 from mmsi.run.journal import Entry
+from mmsi.tasks import TASKS
 from operators.cluster import Cluster
 from operators.parcel import Parcel
 
@@ -84,7 +85,8 @@ class Execution:
             return
         failures = enrol_scenes(scenes, self._workload, self._writer, self._pipeline)
         self._workload.look_at_references(scenes)
-        clips = [clip for clip in self._workload.ledger.pending() if clip.scene in failures]
+        pending = self._workload.ledger.pending()
+        clips = [clip for clip in pending if clip.scene in failures and TASKS[clip.task].has_participants]
         self.record(Result(clip.sample_id, clip.task, failure=failures[clip.scene]) for clip in clips)
 
     def _pass(self, careful: bool) -> bool:

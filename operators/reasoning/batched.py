@@ -98,9 +98,12 @@ class BatchedEngine:
 
     def _medium(self, medium: Medium) -> Piece:
         if isinstance(medium, Footage):
-            return Piece(self._chat.span(medium))
-        if isinstance(medium, Frame):
-            key: Hashable = hashlib.sha256(medium.jpeg).digest()
+            if medium.sound is not None:
+                return Piece(self._chat.span(medium))
+            # Several queries may show the same silent video.
+            key: Hashable = (medium.end - medium.start, *(hashlib.sha256(one.jpeg).digest() for one in medium.frames))
+        elif isinstance(medium, Frame):
+            key = hashlib.sha256(medium.jpeg).digest()
         else:
             key = (medium, self._chat.references.version(medium.location))
         return Piece(self._spans.get_or_make(key, lambda: self._chat.span(medium)), key)

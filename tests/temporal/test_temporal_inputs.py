@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from mmsi import needs, planning
-from mmsi.cutting import questions_of
+from mmsi.cutting import in_batches, questions_of
 from mmsi.errors import Refusal
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Cues, Participant, Word
@@ -98,6 +98,11 @@ def test_temporal_samples_pass_the_people_of_their_scene_by():
     assert (who.participants, [clip.task for clip in who.clips]) == (ANN, ["sti"])
     assert (when.participants, len(when.clips)) == ((), 2)
     assert [clip.end for stretch in planning.enrolment_stretches("s", clips) for clip in stretch.clips] == [24]
+
+
+def test_questions_about_the_same_frames_reach_one_actor():
+    questions = [temporal_question(seed=1)] * 5 + [temporal_question(seed=2)] * 35 + [temporal_question(frames=0)] * 3
+    assert [len(batch) for batch in in_batches(questions, 2)] == [5, 32, 3, 2, 1]
 
 
 def test_a_batch_holds_few_whole_videos():

@@ -169,6 +169,19 @@ def test_qwen_watches_every_task_as_its_own_forward_pass_would(qwen):
 
 
 @pytest.mark.slow
+def test_qwen_encodes_a_video_once_for_all_its_queries(qwen):
+    from operators.reasoning.loading import load_backend
+
+    settings, passes = temporal_settings(qwen), []
+    backend = load_backend(settings, Runtime())
+    backend.chat.model.model.visual.register_forward_hook(lambda *_: passes.append(1))
+    operator = Reason(settings, Runtime(), backend)
+    first, *_ = operator([temporal_question(task) for task in TEMPORAL])
+    assert operator([temporal_question(TEMPORAL[0])]) == [first]
+    assert len(passes) == 1
+
+
+@pytest.mark.slow
 def test_a_model_that_describes_and_answers_is_loaded_once(qwen, monkeypatch):
     from operators.reasoning import loading
 
