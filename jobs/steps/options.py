@@ -31,7 +31,7 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--profile", metavar="NAME|FILE", default=variable("PROFILE"), help="paper, portable or a YAML file")
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="one setting, such as asr.model=...")
-    add("--reasoner", metavar="NAME", help="model (the default), openai, or turn-taking, which needs no model")
+    add("--reasoner", metavar="NAME", help="model (the default), openai, turn-taking, captions or videochat-text")
     add("--adapter", metavar="[TASK=]URI", action="append", default=[], help="a LoRA adapter, for all tasks or one")
 
 

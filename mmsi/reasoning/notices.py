@@ -22,7 +22,8 @@ def warnings(settings: Settings, task_names: Collection[str], model_type: str | 
     elif tuned and (untuned := [task for task in sorted(task_names) if not reasoning.adapter_for(task)]):
         found.append(f"There is no adapter for {' and '.join(untuned)}, so the untuned model answers there.")
     pooled = reasoning.answer_by == "scoring" and reasoning.prior_weight == portable.prior_weight
-    if pooled and (tuned or reasoning.model != portable.model):
+    asks_who = not task_names or any(TASKS[task].has_participants for task in task_names)
+    if asks_who and pooled and (tuned or reasoning.model != portable.model):
         found.append(
             f"The turn-taking prior counts {reasoning.prior_weight:g} times as much as the model, which suits a small "
             "untuned one. To let this model decide, lower it with `--set reasoning.prior_weight=...`; 0 turns it off."
