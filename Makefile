@@ -29,5 +29,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[paper,dev]'
+	$(INSTALL) -e '.[paper,serve,meteor,dev]'
 	touch $@ .venv/.core

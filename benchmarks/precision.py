@@ -26,7 +26,7 @@ def main() -> int:
     parser.add_argument("--task", default="sti")
     arguments = parser.parse_args()
     run = storage.absolute(arguments.check)
-    stored = record.require(run)
+    stored = record.require_answers(run)
     thresholds, _ = calibrate(arguments.calibration, arguments.target, [arguments.task], stored["fingerprints"])
     threshold = thresholds[arguments.task]
 

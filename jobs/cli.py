@@ -25,6 +25,7 @@ COMMANDS = {
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),
     "fit-prior": ("fit_prior", "fit the turn-taking prior on a corpus's train split"),
+    "assemble-timechat": ("assemble_timechat", "make a TimeChat model's folder"),
 }
 REFUSED = 2
 TOO_MANY_FAILURES = 3
@@ -39,7 +40,7 @@ def main() -> NoReturn:
         sys.exit(0)
     if name not in COMMANDS:
         asked = name in ("-h", "--help")
-        listing = "\n".join(f"  {command:<10} {purpose}" for command, (_, purpose) in COMMANDS.items())
+        listing = "\n".join(f"  {command:<18} {purpose}" for command, (_, purpose) in COMMANDS.items())
         unknown = "" if asked or not name else f"mmsi: unknown command {name!r}\n"
         print(f"{unknown}usage: mmsi COMMAND [--help]\n\n{listing}", file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else REFUSED)

@@ -13,7 +13,7 @@ from jobs.serving.form import Form, upload_of
 from jobs.serving.gate import RETRY_LATER, Gate
 from jobs.serving.replies import Health, Problem, Reply, reply_of
 from jobs.serving.service import Service
-from jobs.steps.writer import release
+from jobs.steps.run_record import release
 from mmsi.records import Failure
 from operators.serving.journey import Failed, Journey, Send
 

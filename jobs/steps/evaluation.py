@@ -99,8 +99,8 @@ def _enrolled_otherwise(stored: record.Record, prints: fingerprint.Fingerprints)
 def _run(job: Job, lease: Lease, cluster: Cluster, began: float) -> Outcome:
     ledger = job.workload.ledger
     resumed = _resume(job)
-    plan = _plan(job, lease, cluster) if ledger.count_pending() else None
-    with RunWriter(job.output, lease, _record(job, resumed, plan), began) as writer:
+    plan = plan_of(job, lease, cluster) if ledger.count_pending() else None
+    with RunWriter(job.output, lease, record_of(job, resumed, plan), began) as writer:
         # Only now that run.json has its new id: a crash in between leaves old files, but none that count.
         if not resumed:
             record.remove_results(job.output)
@@ -151,7 +151,7 @@ def _changed_settings(job: Job, stored: record.Record) -> list[str]:
     return fingerprint.differences(stored["fingerprints"], job.fingerprints)
 
 
-def _plan(job: Job, lease: Lease, cluster: Cluster) -> Plan:
+def plan_of(job: Job, lease: Lease, cluster: Cluster) -> Plan:
     ledger = job.workload.ledger
     plan = plan_pools(cluster.nodes(), job.stages, job.settings, ledger.count_pending(), ledger.tasks())
     needed = {lease.location: "the output"} | job.models.files
@@ -162,7 +162,7 @@ def _plan(job: Job, lease: Lease, cluster: Cluster) -> Plan:
     return plan
 
 
-def _record(job: Job, resumed: record.Record | None, plan: Plan | None) -> record.Record:
+def record_of(job: Job, resumed: record.Record | None, plan: Plan | None) -> record.Record:
     perceived_by = {stage: job.fingerprints[stage] for stage in job.stages if stage in needs.PERCEPTION}
     if job.earlier:
         perceived_by = job.earlier.perceived_by

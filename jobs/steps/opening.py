@@ -27,8 +27,8 @@ def open_request(request: Request, cluster: Cluster) -> Opening:
     except Refusal as refusal:
         problems.append(str(refusal))
     try:
-        need_video = request.cues != "gold"
-        corpus = open_corpus(request.corpus or places.DEMO, need_video=need_video, references=request.references)
+        perceived, location = request.cues != "gold", request.corpus or places.DEMO
+        corpus = open_corpus(location, need_video=perceived, references=request.references, enrols=perceived)
     except Refusal as refusal:
         problems.append(str(refusal))
     if problems:

@@ -1,7 +1,6 @@
 """Scoring without inference: a stored run against the corpus as it is now, or another system's answers."""
 
 import time
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -11,8 +10,9 @@ from jobs.steps import places
 from jobs.steps.console import say
 from jobs.steps.options import Request
 from jobs.steps.publishing import SCORING_SECTIONS, Outcome, publish
+from jobs.steps.run_record import new_record, now
 from jobs.steps.workload import Changes, Workload
-from jobs.steps.writer import RunWriter, now, release
+from jobs.steps.writer import RunWriter
 from mmsi import storage
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
@@ -42,9 +42,9 @@ class _UntimedWriter(RunWriter):
 def score_stored(run: str, request: Request) -> Outcome:
     run = storage.absolute(run)
     if places.stored_record(run) is None:
-        record.require(run)
+        record.require_answers(run)
     with Lease(run).held(say) as lease:
-        stored = record.require(run)
+        stored = record.require_answers(run)
         settings = _scoring_settings(stored["settings"], request.overrides)
         source = stored["cues"]["source"]
         named_by_gold = stored["fingerprints"]["reasoning"]["--cues"] in ("gold", _PREDICTIONS)
@@ -114,7 +114,7 @@ def score_predictions(predictions: str, request: Request) -> Outcome:
 
 
 def _open(request: Request) -> Corpus:
-    corpus = open_corpus(request.corpus or places.DEMO, need_video=False, references=request.references)
+    corpus = open_corpus(request.corpus or places.DEMO, need_video=False, references=request.references, enrols=False)
     for notice in corpus.notices:
         say(f"Note: {notice}")
     return corpus
@@ -175,22 +175,10 @@ def _check_free(run: str, predictions: str, *, overwrite: bool) -> None:
 
 
 def _record(predictions: str, corpus: Corpus, request: Request, settings: Mapping[str, Any]) -> record.Record:
-    return {
-        "format_version": record.FORMAT_VERSION,
-        "status": "running",
-        "run_id": uuid.uuid4().hex[:12],
-        "version": release(),
-        "started": now(),
-        "updated": now(),
-        "seconds": 0,
-        "corpus": corpus.manifest,
-        "references": request.references and storage.absolute(request.references),
+    return new_record(request, corpus.manifest) | {
         _PREDICTIONS: predictions,
         "demo": False,
-        "split": request.split,
-        "limit": request.limit,
         "profile": None,
-        "stages": {},
         "models": {},
         "cues": {"source": _PREDICTIONS, "perceived_by": {}},
         "settings": dict(settings),

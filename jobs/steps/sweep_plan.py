@@ -21,6 +21,7 @@ from mmsi.settings import Settings, loading
 from mmsi.sweep import table
 from mmsi.sweep.grid import Cell, Grid
 from mmsi.sweep.sharing import Perception, donors
+from mmsi.temporal.watching import suited_to
 from operators.cluster import Cluster
 
 T = TypeVar("T")
@@ -115,11 +116,12 @@ def _require_references(cell: Cell, participants: list[Participant]) -> None:
 def _checked(planned: Planned, tasks: list[str]) -> Planned:
     """Its models exist, and what is stored for it was made with them and these settings."""
     request = planned.request
-    perception = needs.perception_stages(tasks, planned.settings) if request.cues == "tools" else ()
+    settings = suited_to(tasks, planned.settings)
+    perception = needs.perception_stages(tasks, settings) if request.cues == "tools" else ()
     stages = (*perception, "reasoning")
-    pinned = models.pin(stages, planned.settings, tasks)
+    pinned = models.pin(stages, settings, tasks)
     if stored := _stored(request):
-        prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions)
+        prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
         # A cell that took another's cues keeps the settings that made them apart from its own.
         changes = fingerprint.differences(stored["cues"]["perceived_by"] | stored["fingerprints"], prints)
         was_gold = stored["fingerprints"]["reasoning"]["--cues"] == "gold"

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from jobs.steps.run_record import now
-from jobs.steps.run_record import release as release
 from mmsi.run import record
 from mmsi.run.journal import Entry, Journal, Log
 from mmsi.run.lease import Lease

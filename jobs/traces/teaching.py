@@ -39,12 +39,14 @@ def make_traces(request: TeachingRequest, cluster: Cluster) -> Outcome:
 def _run(job: Job, rules: Rules, lease: Lease, cluster: Cluster, began: float) -> Outcome:
     workload = job.workload
     stored, attempts = stored_run(job) or (None, None)
-    content = evaluation._record(job, stored, None)
+    content = evaluation.record_of(job, stored, None)
     cases = {one.clip.sample_id: Case(one.answer, workload.inputs_of(one.clip)) for one in workload.ledger.selected()}
     judge = Judge(attempts or Attempts(job.output, content["run_id"]), cases, rules, lease.check)
     unjournalled = resume(job, judge, content["run_id"]) if stored else []
-    plan = evaluation._plan(job, lease, cluster) if workload.ledger.count_pending() and not judge.budget_spent else None
-    content = evaluation._record(job, content, plan) | {"kind": KIND, "traces_format_version": FORMAT_VERSION}
+    plan = (
+        evaluation.plan_of(job, lease, cluster) if workload.ledger.count_pending() and not judge.budget_spent else None
+    )
+    content = evaluation.record_of(job, content, plan) | {"kind": KIND, "traces_format_version": FORMAT_VERSION}
 
     with RunWriter(job.output, lease, content, began) as writer:
         if not stored:

@@ -101,6 +101,7 @@ def _eval_options(output: str, record: folders.Stored, cards: list[folders.Store
     """Those that give the adapter the model and the prompt that it was trained with."""
     reasoning = record["settings"]["reasoning"]
     wanted = {f"reasoning.{name}": reasoning[name] for name in ("model", "templates")}
+    wanted["allow_random_weights"] = record["settings"]["allow_random_weights"]
     prompts = {task: prompt for card in cards for task, prompt in card["prompts"].items()}
     for prompt in prompts.values():
         wanted |= prompt["settings"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from jobs.steps import models, places
 from jobs.steps.console import say
-from jobs.steps.writer import now, release
+from jobs.steps.run_record import now, release
 from jobs.training import reporting
 from jobs.training.material import Material, gather
 from jobs.training.options import TrainingRequest

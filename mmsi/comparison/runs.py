@@ -37,7 +37,7 @@ class ScoredRun:
 def read_run(location: str) -> ScoredRun:
     location = storage.absolute(location)
     with storage.reaching(location):
-        content = record.require(location)
+        content = record.require_answers(location)
         if content["status"] != "complete":
             raise Refusal(
                 f"{location} is not complete (its status is {content['status']}), and part of a run proves nothing. "

@@ -56,10 +56,13 @@ class Corpus:
         return self._references.scenes.get(scene, ())
 
 
-def open_corpus(location: str, *, need_video: bool = True, references: str | None = None) -> Corpus:
+def open_corpus(
+    location: str, *, need_video: bool = True, references: str | None = None, enrols: bool = True
+) -> Corpus:
     """Check a corpus, given as its folder or its samples table, or raise one `Refusal` that lists all its problems.
 
     `references` names a table, or its folder, to use in place of the corpus's own. No recording is opened.
+    Without `enrols`, no notice promises to enrol the scenes that lack references.
     """
     manifest = files.table_at(storage.absolute(location), "samples")
     if references:
@@ -69,7 +72,7 @@ def open_corpus(location: str, *, need_video: bool = True, references: str | Non
     version = _version(manifest)
     problems = Problems()
     enrolled = read_references(table, problems) if table else References()
-    size, notices = check_samples(SampleRows(manifest, enrolled, need_video, problems), enrolled)
+    size, notices = check_samples(SampleRows(manifest, enrolled, need_video, problems), enrolled, enrols)
     problems.refuse_if_any()
     return Corpus(manifest, size, [*enrolled.notices, *notices], enrolled, version)
 

@@ -18,7 +18,7 @@ from mmsi.tasks import TASKS
 _SCENES_NAMED = 5
 
 
-def check_samples(rows: SampleRows, references: References) -> tuple[int, list[str]]:
+def check_samples(rows: SampleRows, references: References, enrols: bool) -> tuple[int, list[str]]:
     """Report to the table's problems. Returns the number of samples, and notices."""
     table = rows.table
     marks = DecimalMarks()
@@ -47,7 +47,8 @@ def check_samples(rows: SampleRows, references: References) -> tuple[int, list[s
             table.report(number, "duplicate", f"{duplicate}. Give each sample its own.")
         notices = rows.columns.finish()
         if count > without_participants:
-            notices += _check_scenes(table, ledger, references, used)
+            of_enrolment = _check_scenes(table, ledger, references, used)
+            notices += of_enrolment if enrols else []
     marks.report(table)
     if not count and table.intact:
         table.report(None, "empty", "there are no samples. Add a row with sample_id, scene, task and video.")

@@ -41,7 +41,7 @@ class StoredRun:
     def __init__(self, location: str, corpus: str | None = None) -> None:
         """`corpus` stands in for the one that run.json names."""
         self.location = location
-        self._record = record.require(location)
+        self._record = record.require_answers(location)
         if self._record["status"] not in _PUBLISHED:
             raise Refusal(
                 f"{location} is not complete (its status is {self._record['status']}). "

@@ -39,7 +39,7 @@ def calibrate(
 ) -> tuple[dict[str, Threshold], list[str]]:
     """Thresholds for those of `tasks` that can reach the target, and warnings."""
     run = storage.absolute(run)
-    stored = record.require(run)
+    stored = record.require_answers(run)
     warnings = _check(run, stored, prints)
     graded = graded_answers(run, stored)
     found, problems = {}, []

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from mmsi.errors import Refusal
 from mmsi.fingerprint import digest
 from mmsi.metrics.scores import Scored
 from mmsi.records import Sample
-from mmsi.run import record
+from mmsi.run import parquet, record
 
 FOLDER = "scores"
 SCHEMA = pa.schema(
@@ -37,29 +36,11 @@ SCHEMA = pa.schema(
         ("gold_digest", pa.string()),
     ]
 )
-_ROWS_A_GROUP = 2_000
-_GROUPS_A_FILE = 10
 
 
 def publish(run: str, scores: Iterable[Scored], before_write: Callable[[], None] = lambda: None) -> list[str]:
     """Replace the table's files, and return their names."""
-    rows = map(_row, scores)
-    written: list[str] = []
-    while True:
-        file, count = io.BytesIO(), 0
-        with pq.ParquetWriter(file, SCHEMA, compression="zstd") as writer:
-            while count < _GROUPS_A_FILE and (group := list(islice(rows, _ROWS_A_GROUP))):
-                writer.write_table(pa.Table.from_pylist(group, SCHEMA))
-                count += 1
-        if written and not count:
-            break
-        written.append(f"{FOLDER}/part-{len(written):05d}.parquet")
-        before_write()
-        storage.write(storage.join(run, written[-1]), file.getvalue())
-    for stale in set(record.own_files(run, FOLDER)) - set(written):
-        before_write()
-        storage.remove(storage.join(run, stale))
-    return written
+    return parquet.publish(run, FOLDER, SCHEMA, map(_row, scores), before_write)
 
 
 def read(run: str, content: record.Record, columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:

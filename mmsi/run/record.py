@@ -45,6 +45,17 @@ def require(run: str) -> Record:
     return record
 
 
+def require_answers(run: str) -> Record:
+    """A teacher's run has cues and a journal like any other, but it keeps only the replies that were right."""
+    record = require(run)
+    if record.get("kind") == "traces":
+        raise Refusal(
+            f"{storage.redact(run)} holds a teacher's traces, not a run's answers. "
+            "Give it to `mmsi review`, or as --traces to `mmsi train` or `mmsi export CORPUS --format llama-factory`."
+        )
+    return record
+
+
 def write_json(run: str, name: str, content: Any) -> None:
     text = json.dumps(_redacted(content), indent=2, ensure_ascii=False, allow_nan=False)
     storage.write(storage.join(run, name), f"{text}\n".encode())
