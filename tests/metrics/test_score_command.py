@@ -10,9 +10,8 @@ from jobs.steps.workload import Workload
 from mmsi import fingerprint
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
-from mmsi.metrics import table as scores_table
 from mmsi.records import Cues, Player, Utterance
-from mmsi.run import lease
+from mmsi.run import lease, parquet
 from tests.support.runs import ROOT, TABLES, spoken_sample, stored_json, table, write_corpus
 from tests.support.scored_runs import answered, predicted_run, stored_run
 
@@ -175,8 +174,8 @@ def test_an_enrolled_scene_is_scored_under_the_best_renaming_in_every_figure(tmp
 
 
 def test_scores_span_several_files_and_stale_ones_go(corpus, run, monkeypatch):
-    monkeypatch.setattr(scores_table, "_ROWS_A_GROUP", 1)
-    monkeypatch.setattr(scores_table, "_GROUPS_A_FILE", 2)
+    monkeypatch.setattr(parquet, "_ROWS_A_GROUP", 1)
+    monkeypatch.setattr(parquet, "_GROUPS_A_FILE", 2)
     predicted_run(corpus, run, {"s0": "Ann"})
     assert (len(list((run / "scores").iterdir())), len(table(run, "scores"))) == (2, 4)
     monkeypatch.undo()
