@@ -26,7 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="mmsi label", description=__doc__, allow_abbrev=False)
+    # `parse_intermixed_args` would format its own usage twice, and trip over the % in --max-failures.
+    usage = "%(prog)s VIDEOS [VIDEOS ...] [options]"
+    parser = argparse.ArgumentParser(prog="mmsi label", usage=usage, description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("videos", nargs="+", metavar="VIDEOS", help="a file, folder, glob or object-store prefix")
     add("--output", metavar="URI", default=options.variable("OUTPUT"), help="where the run goes")
@@ -42,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--calibration", metavar="RUN", help="the same reasoner's run on a labelled corpus, for --target-precision")
     add("--allow-untuned", action="store_true", help="label with a Qwen2.5-Omni that has no adapter")
     parser.epilog = (
-        "The same command resumes, and takes in new recordings. "
+        "The same command with the same --output resumes, and takes in new recordings. "
         "Exit codes: 0 done, 1 an unexpected error, 2 refused before any work, 3 too many failures."
     )
     return parser
