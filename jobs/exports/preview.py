@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from jobs.exports import recordings
 from mmsi import storage
 from mmsi.errors import Refusal, SampleError, Stopped
+from mmsi.exports.names import PREVIEW_MARK
 
 if TYPE_CHECKING:
     from mmsi.exports.stored import Recording, StoredRun
@@ -42,7 +43,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
         raise Refusal(f"--end {arguments.end:g} is not after --start {arguments.start:g}. Both are times, not lengths.")
     lettering = Lettering(arguments.font)
     run, chosen = recordings.open_run(arguments)
-    files = recordings.targets(arguments.output, ".mp4", chosen, ".preview")
+    files = recordings.targets(arguments.output, ".mp4", chosen, PREVIEW_MARK)
     if sources := {_real(each.video) for each in run.recordings if each.video} & set(map(_real, files)):
         raise Refusal(f"{min(sources)} is one of the run's recordings, and would be lost. Choose another --output.")
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+PREVIEW_MARK = ".preview"  # By which `mmsi label` tells a preview from a new recording.
 _LONGEST_PART = 200  # Bytes. File systems allow 255, and a suffix follows.
 
 

@@ -1,15 +1,17 @@
 """Finding the recordings in files, folders, globs and object-store prefixes."""
 
 import glob
+import os
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from mmsi import storage
 from mmsi.corpus import cells, files
 from mmsi.errors import Refusal
+from mmsi.exports.names import PREVIEW_MARK
 from mmsi.run import record
 
 _PICTURE = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
@@ -71,17 +73,40 @@ def _files_at(place: str) -> tuple[str, list[str]]:
     if described and described["type"] != "directory":
         return files.parent(_without_signature(place)), [place]
     if described:
-        return place, [storage.join(place, name) for name in storage.files_under(place)]
+        return place, list(_files_below(place, {}))
     if not glob.has_magic(place):
-        raise Refusal(f"{storage.redact(place)} does not exist.{files.similar_file(place)} Check the path.")
-    folder = place
-    while glob.has_magic(folder):
+        remedy = "Check the path" + ("" if storage.is_local(place) else ", or end it in * for all keys that begin so")
+        raise Refusal(f"{storage.redact(place)} does not exist.{files.similar_file(place)} {remedy}.")
+    folder = files.parent(place)
+    while glob.has_magic(folder) and not storage.exists(folder):
         folder = files.parent(folder)
-    store, pattern = storage.filesystem(place)
-    matches = storage.retrying(place, lambda: store.glob(pattern, detail=True))
-    root = storage.filesystem(folder)[1]
-    paths = (path for path, described in matches.items() if described["type"] != "directory")
-    return folder, [storage.join(folder, posixpath.relpath(path, root)) for path in paths]
+    return folder, list(_matching(folder, place.removeprefix(folder).lstrip("/")))
+
+
+def _matching(folder: str, pattern: str) -> Iterator[str]:
+    """A folder that matches gives all below it, as it would had a shell expanded the pattern."""
+    store, root = storage.filesystem(folder)
+    matches = storage.retrying(folder, lambda: store.glob(posixpath.join(glob.escape(root), pattern), detail=True))
+    walked: dict[PurePosixPath, bool] = {}
+    for path in sorted(matches, key=lambda path: (bool(matches[path].get("islink")), path)):
+        location = storage.join(folder, posixpath.relpath(path, root))
+        is_folder = matches[path]["type"] == "directory" or _is_local_folder(location)
+        yield from _files_below(location, walked) if is_folder else [location]
+
+
+def _files_below(folder: str, walked: dict[PurePosixPath, bool]) -> Iterator[str]:
+    """Follows links to folders, unless files would come twice. `walked` has the folders above those too, as False."""
+    real = PurePosixPath(os.path.realpath(folder) if storage.is_local(folder) else folder)
+    if real in walked or any(map(walked.get, real.parents)):
+        return
+    walked |= dict.fromkeys(real.parents, False) | {real: True}
+    for location in (storage.join(folder, name) for name in storage.files_under(folder)):
+        yield from _files_below(location, walked) if _is_local_folder(location) else [location]
+
+
+def _is_local_folder(location: str) -> bool:
+    """fsspec lists a link to one as a file."""
+    return storage.is_local(location) and os.path.isdir(location)
 
 
 def _without_signature(location: str) -> str:
@@ -97,6 +122,8 @@ def _why_not(path: str) -> str | None:
     parts = PurePosixPath(path)
     if any(part.startswith(".") for part in parts.parts):
         return "hidden"
+    if path.endswith(f"{PREVIEW_MARK}.mp4"):
+        return "previews"
     return None if parts.suffix.lower() in MEDIA_SUFFIXES else parts.suffix.lower() or "without an ending"
 
 

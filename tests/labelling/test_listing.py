@@ -34,6 +34,39 @@ def test_a_glob_and_a_file_give_the_same_names_as_their_folder(folder):
     assert list(list_recordings(expanded, None).videos) == list(FILES[:3])
 
 
+def test_a_glob_takes_all_below_the_folders_that_it_matches(folder):
+    assert list(list_recordings([f"{folder}/day*"], None).videos) == list(FILES[1:3])
+    assert list_recordings([f"{folder}/**"], None) == list_recordings([folder], None)
+
+
+def test_a_glob_works_in_a_folder_whose_name_reads_as_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path / "shoot [1]"))
+    assert list_recordings(["*.mp4"], None).videos == {"a.mp4": f"{tmp_path}/shoot [1]/a.mp4"}
+
+
+@pytest.mark.parametrize("pattern", ["", "*"])
+def test_links_to_folders_are_followed_but_give_no_recording_twice(tmp_path, pattern):
+    chosen = tmp_path / "chosen"
+    storage.write(f"{chosen}/own/e.mp4", b"x")
+    for name, target in {"linked": f"{fill(tmp_path / 'all')}/day 2", "latest": "own", "up": ".."}.items():
+        (chosen / name).symlink_to(target)
+    listing = list_recordings([f"{chosen}/{pattern}"], None)
+    assert (list(listing.videos), listing.skipped) == (["linked/b.MOV", "linked/take [1].mkv", "own/e.mp4"], {})
+
+
+def test_a_preview_that_was_exported_beside_its_recording_is_no_new_one(tmp_path):
+    storage.write(f"{fill(tmp_path)}/a.preview.mp4", b"x")
+    listing = list_recordings([f"{tmp_path}/a*"], None)
+    assert (list(listing.videos), listing.skipped) == (["a.mp4"], {"previews": 1})
+
+
+def test_part_of_a_key_is_refused_with_the_pattern_that_takes_it(tmp_path):
+    store = fill(f"memory:/{tmp_path}")
+    with pytest.raises(Refusal, match=r"end it in \*"):
+        list_recordings([f"{store}/da"], None)
+    assert list(list_recordings([f"{store}/da*"], None).videos) == list(FILES[1:3])
+
+
 def test_a_file_named_by_itself_is_taken_whatever_its_ending(tmp_path):
     assert list(list_recordings([f"{fill(tmp_path)}/d.mp4.part"], None).videos) == ["d.mp4.part"]
 
