@@ -28,6 +28,7 @@ def stored_measures(session: Session) -> tuple[Log[Measure], dict[str, Measure]]
     if known and known.keys().isdisjoint(job.listing.videos):
         raise Refusal(
             f"{job.output} holds the labels of other recordings, such as {next(iter(known))}, and none of these. "
+            f"Each is known by its path below the common folder of VIDEOS, which is now {job.listing.folder}. "
             "Choose another --output, or pass --overwrite to discard that run's results."
         )
     return log, known

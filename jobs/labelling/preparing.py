@@ -17,7 +17,7 @@ from mmsi.errors import Refusal
 from mmsi.labelling import precision
 from mmsi.labelling.listing import Listing, list_recordings
 from mmsi.labelling.questions import SPEECH
-from mmsi.labelling.recordings import scenes_of
+from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.reasoning import notices
 from mmsi.run import inputs
 from mmsi.settings import Settings, loading
@@ -77,13 +77,15 @@ def prepare(order: Order, cluster: Cluster) -> Job:
     references = _references(request.references)
     given = {file for people in references.scenes.values() for who in people for file in (*who.voices, *who.images)}
     listing = list_recordings(order.videos, output, given)
-    scenes = scenes_of(listing.videos, references)
+    scenes = scenes_of(listing.videos, references, listing.folder)
 
     profile, why = chosen_profile(request, first_look, output, cluster)
     say(f"Profile: {profile} ({why}).")
     say(f"Found {len(listing.videos):,} recording{'s' * (len(listing.videos) > 1)}; {listing.skipped_in_words()}.")
     for notice in references.notices:
         say(f"Note: {notice}")
+    if unused := unused_scenes(scenes, references):
+        say(f"Note: {len(unused):,} of the scenes in --references matched no recording, such as {unused[0]!r}.")
     asked = [task for task in order.tasks if task != SPEECH]
     settings = suited_to(asked, _offering_nobody(loading.load(profile, request.overrides)))
     stages = _stages(order.tasks, settings)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jobs.labelling.answering import QUESTIONS
 from jobs.labelling.hearing import Transcripts
+from jobs.labelling.preparing import Job
 from jobs.labelling.session import Session
 from jobs.steps import publishing
 from jobs.steps.workload import Workload
@@ -48,7 +49,7 @@ def publish(
         "files": [*files, *CORPUS_FILES],
     }
     writer.record["labelling"] |= figures
-    writer.record["warnings"] += _warnings(session, recordings, tally)
+    writer.record["warnings"] += warnings_of(job, recordings, tally)
     _add_failed_recordings(session, recordings, transcripts, workload)
     publishing.publish(writer, workload, job.request, stopped_early=not finished, lead=overview(tally, figures))
 
@@ -108,8 +109,8 @@ def _add_failed_recordings(
     workload.look_at_references({recording.scene for recording, _ in failed})
 
 
-def _warnings(session: Session, recordings: Sequence[Recording], tally: Tally) -> Iterator[str]:
-    job = session.job
+def warnings_of(job: Job, recordings: Sequence[Recording], tally: Tally) -> Iterator[str]:
+    """Why a recording that did not fail gave no samples."""
     if others := tally.other_languages:
         counted = ", ".join(f"{count:,} in `{language}`" for language, count in others.most_common(8))
         yield (
@@ -117,6 +118,9 @@ def _warnings(session: Session, recordings: Sequence[Recording], tally: Tally) -
             f"for `{job.settings.labelling.language}`. Set labelling.language, labelling.second_person and "
             "labelling.third_person; or asr.language, if the language was misheard."
         )
+    mute = [each.name for each in recordings if not (each.measure.has_sound or each.measure.failure)]
+    if mute and "asr" in job.stages:
+        yield f"{len(mute):,} of the recordings had no sound to transcribe, such as {mute[0]}."
     blind = sum(not (each.measure.has_picture or each.measure.failure) for each in recordings)
     if blind and (watched := job.watched_tasks):
         yield f"{blind:,} recordings have no picture, so they give no samples of {', '.join(watched)}."

@@ -1,7 +1,7 @@
 """A recording that is to be labelled, its scene, and the parts in which it is heard."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -58,11 +58,14 @@ def heard(stretch: Stretch) -> Iterator[Result]:
         yield Result(clip.sample_id, clip.task, Cues(tuple(turns)))
 
 
-def scenes_of(names: Collection[str], references: References) -> dict[str, str]:
-    """Each recording's scene: the one in `references` that bears its name or its folder's, or else its own."""
-    listed = [scene for scene, participants in references.scenes.items() if participants]
-    known = set(listed)
-    matched = {name: scene for name in names if (scene := next(filter(known.__contains__, _aliases(name)), None))}
+def scenes_of(names: Collection[str], references: References, folder: str = "") -> dict[str, str]:
+    """Each recording's scene: the one in `references` that bears its name or its folder's, or else its own.
+
+    `names` are paths below `folder`.
+    """
+    listed = _peopled(references)
+    # The folder's own name counts last: it may be that of one scene among several in it.
+    matched = _matched(names, set(listed), "") or _matched(names, set(listed), PurePosixPath(folder).name)
     if len(listed) == 1 and not matched:
         return dict.fromkeys(names, listed[0])
     if listed and not matched:
@@ -73,7 +76,21 @@ def scenes_of(names: Collection[str], references: References) -> dict[str, str]:
     return {name: matched.get(name, name) for name in names}
 
 
-def _aliases(name: str) -> list[str]:
-    path = PurePosixPath(name)
+def unused_scenes(scenes: Mapping[str, str], references: References) -> list[str]:
+    """Those that hold for no recording. One may be misspelt, and its recording would be enrolled in silence."""
+    used = set(scenes.values())
+    return [scene for scene in _peopled(references) if scene not in used]
+
+
+def _peopled(references: References) -> list[str]:
+    return [scene for scene, participants in references.scenes.items() if participants]
+
+
+def _matched(names: Collection[str], scenes: Collection[str], folder: str) -> dict[str, str]:
+    found = {name: next(filter(scenes.__contains__, _aliases(PurePosixPath(folder, name))), None) for name in names}
+    return {name: scene for name, scene in found.items() if scene}
+
+
+def _aliases(path: PurePosixPath) -> list[str]:
     folders = [alias for folder in path.parents[:-1] for alias in (str(folder), folder.name)]
-    return [name, str(path.with_suffix("")), path.name, path.stem, *folders]
+    return [str(path), str(path.with_suffix("")), path.name, path.stem, *folders]

@@ -4,7 +4,7 @@ from mmsi import storage
 from mmsi.corpus.references import References
 from mmsi.errors import Refusal
 from mmsi.labelling.listing import list_recordings
-from mmsi.labelling.recordings import scenes_of
+from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.records import Participant
 
 FILES = ("a.mp4", "day 2/b.MOV", "day 2/take [1].mkv", "c.flac", "notes.txt", "._a.mp4", "d.mp4.part", "run/x.wav")
@@ -101,3 +101,10 @@ def test_a_recording_takes_the_scene_named_after_it_or_its_folder():
     assert set(scenes_of(names, references("family")).values()) == {"family"}
     with pytest.raises(Refusal, match="is named after a recording"):
         scenes_of(names, references("family", "friends"))
+
+
+def test_one_folder_of_a_table_that_covers_several_keeps_its_scenes():
+    table = references("day 1", "day 2", "day 2/b")
+    scenes = scenes_of(["a.mp4", "b.mp4"], table, "s3://bucket/day 2")
+    assert (scenes, unused_scenes(scenes, table)) == ({"a.mp4": "day 2", "b.mp4": "day 2/b"}, ["day 1"])
+    assert scenes_of(["a.mp4", "b.mp4"], references("a"), "/films/a") == {"a.mp4": "a", "b.mp4": "b.mp4"}

@@ -1,7 +1,9 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
+from jobs.labelling.publishing import warnings_of
 from mmsi.labelling.labels import Labeller, verdict
 from mmsi.labelling.overview import overview
 from mmsi.labelling.precision import lowest_threshold
@@ -88,3 +90,16 @@ def test_the_overview_draws_who_addresses_whom_and_keeps_names_as_text():
     assert "1:01" in page
     assert "<img" not in page
     assert "<b>" not in page
+
+
+def test_a_recording_without_sound_is_named_as_the_reason_for_no_questions():
+    measures = [
+        Measure("broken.mp4", failure=Failure("decode", "it is empty")),
+        Measure("heard.mp4", has_sound=True, has_picture=True),
+        Measure("mute.mp4", has_picture=True),
+    ]
+    recordings = [Recording(f"/{each.name}", each.name, each) for each in measures]
+    hearing, watching = (SimpleNamespace(stages=[stage], watched_tasks=[]) for stage in ("asr", "reasoning"))
+    [warning] = warnings_of(hearing, recordings, Tally("en"))
+    assert warning == "1 of the recordings had no sound to transcribe, such as mute.mp4."
+    assert list(warnings_of(watching, recordings, Tally(None))) == []
