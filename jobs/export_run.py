@@ -3,14 +3,11 @@
 import argparse
 import datetime
 import importlib
-import os
 from collections.abc import Sequence
 
 from jobs.cli import run
 from jobs.exports import ALIASES, FORMATS
 from mmsi import storage
-
-_TABLE_SUFFIXES = (".jsonl", ".csv", ".parquet")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,13 +23,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.output:
         arguments.output = storage.absolute(arguments.output.replace("{date}", datetime.date.today().isoformat()))
     else:
-        is_table = arguments.source.endswith(_TABLE_SUFFIXES)
-        arguments.output = storage.join(
-            os.path.dirname(arguments.source) if is_table else arguments.source, "exports", name
-        )
+        arguments.output = storage.join(_folder_of(arguments.source), "exports", name)
     for location in exporter.export(arguments):
         print(storage.redact(location))
     return 0
+
+
+def _folder_of(source: str) -> str:
+    """A corpus may be named by its samples table."""
+    from mmsi.corpus import files, tables  # Imported here, so that --help answers at once.
+
+    return files.parent(source) if tables.suffix(source) in tables.SUFFIXES else source
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -22,6 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def open_run(arguments: argparse.Namespace) -> tuple["StoredRun", list["Recording"]]:
     # Imported here, so that --help answers at once.
+    from jobs.steps.console import say
     from jobs.steps.places import DEMO
     from mmsi.corpus.problems import did_you_mean, listing
     from mmsi.exports.stored import StoredRun
@@ -36,6 +37,8 @@ def open_run(arguments: argparse.Namespace) -> tuple["StoredRun", list["Recordin
         )
     if not run.recordings:
         raise Refusal(f"{run.location} holds no recording that could be read. Its report says why.")
+    if run.has_gaps:
+        say("Warning: some of this run's work failed, so the export has gaps. Its failures/ table says where.")
     if (asked := arguments.recording) is None:
         return run, run.recordings
     chosen = [each for each in run.recordings if asked in (each.name, each.video)]
@@ -70,8 +73,16 @@ def write_each(arguments: argparse.Namespace, suffix: str, render: Callable[[lis
     run, chosen = open_run(arguments)
     files = targets(arguments.output, suffix, chosen)
     for recording, file in zip(chosen, files, strict=True):
-        write(file, render(run.turns(recording)).encode())
+        write(file, render(spoken(run, recording)).encode())
     return files
+
+
+def spoken(run: "StoredRun", recording: "Recording") -> list[Utterance]:
+    from jobs.steps.console import say
+
+    if not (turns := run.turns(recording)):
+        say(f"Note: the run holds no turn of {recording.name}.")
+    return turns
 
 
 def write(location: str, content: bytes) -> None:

@@ -18,7 +18,8 @@ def export(arguments: argparse.Namespace) -> list[str]:
     run, chosen = recordings.open_run(arguments)
     file = recordings.target(arguments.output, ".rttm", f"{chosen[0].stem if arguments.recording else 'speakers'}.rttm")
     ids = _fields(each.stem for each in run.recordings)
-    recordings.write(file, "".join(line for each in chosen for line in lines(ids[each.stem], run.turns(each))).encode())
+    text = "".join(line for each in chosen for line in lines(ids[each.stem], recordings.spoken(run, each)))
+    recordings.write(file, text.encode())
     return [file]
 
 

@@ -60,10 +60,13 @@ class StoredRun:
         """A reasoner that writes its own cues gives them no times."""
         return bool(self._labelling or self._record["cues"]["source"] != "reasoner")
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self._record["status"] == "stopped" or self._record["counts"]["failed"])
+
     def turns(self, recording: Recording) -> list[Utterance]:
         if self._labelling:
-            rows = self._lookup("transcripts", "recording")[recording.name]
-            return sorted(map(_utterance, rows), key=lambda turn: turn.start)
+            return sorted(map(_utterance, self._transcript(recording.name)), key=lambda turn: turn.start)
         heard = self._lookup("utterances", "sample_id")
         samples = [list(map(_utterance, heard[clip.sample_id])) for clip in recording.clips]
         return merged(samples, one_voice_at_a_time="asr" in self._record["cues"]["perceived_by"])
@@ -103,15 +106,19 @@ class StoredRun:
         # A recording that failed stands among the samples under its own name. The run may have moved.
         failed = {row["recording"] for row in listed if row["failure"]}
         clips = self._clips(storage.join(self.location, _QUESTIONS), but=failed)
-        rows = [row for row in listed if not row["failure"]]
-        stems = file_stems([row["recording"] for row in rows])
         own = defaultdict(list)
         for clip in clips:
             own[storage.redact(clip.video or "")].append(clip)
+        # One that failed in part keeps what was heard of the rest.
+        rows = [row for row in listed if not row["failure"] or self._transcript(row["recording"])]
+        stems = file_stems([row["recording"] for row in rows])
         return [
             Recording(row["recording"], stems[row["recording"]], row["video"], tuple(own[storage.redact(row["video"])]))
             for row in rows
         ]
+
+    def _transcript(self, recording: str) -> list[Row]:
+        return self._lookup("transcripts", "recording")[recording]
 
     def _lookup(self, folder: str, key: str) -> "_Lookup":
         if folder not in self._tables:

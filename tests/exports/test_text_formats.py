@@ -101,6 +101,19 @@ def test_the_output_may_be_a_file_or_a_store(export, tmp_path):
         export("--format", "vtt", "--output", tmp_path / "all.csv")
 
 
+@pytest.mark.parametrize("name", ["vtt", "rttm"])
+def test_gaps_and_empty_files_are_announced(run, capsys, name):
+    main([str(run), "--format", name])
+    warning, note = capsys.readouterr().err.splitlines()
+    assert ("the export has gaps" in warning, note) == (True, "Note: the run holds no turn of media/gone.mp4.")
+
+
+def test_a_corpus_that_is_named_by_its_table_is_exported_beside_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("jobs.exports.timeit.export", lambda arguments: [arguments.output])
+    main([str(tmp_path / "Samples.TSV"), "--format", "timeit"])
+    assert capsys.readouterr().out == f"{tmp_path}/exports/timeit\n"
+
+
 def test_an_unknown_recording_is_refused_with_those_there_are(export):
     with pytest.raises(Refusal, match=r"no recording 'other'.*media/call\.wav"):
         export("--format", "srt", "--recording", "other")
@@ -135,7 +148,8 @@ def test_a_missing_table_is_refused(export, run):
         export("--format", "vtt")
 
 
-def test_a_labelling_run_gives_whole_transcripts_in_the_folders_of_its_videos(export, run, stored):
+@pytest.mark.parametrize("failure", [None, "it is damaged (1 of its 9 parts failed)"])
+def test_a_labelling_run_gives_whole_transcripts_in_the_folders_of_its_videos(export, run, stored, failure):
     import pandas
     import webvtt
 
@@ -144,7 +158,7 @@ def test_a_labelling_run_gives_whole_transcripts_in_the_folders_of_its_videos(ex
 
     video = str(stored.corpus / "media" / "game night.mp4")
     # The run's samples `c` and `d` stand for recordings that failed, which are among no questions.
-    listed = [("may/a.mp4", video, None), ("may/a.wav", "/a.wav", None), ("c", "/c", "empty"), ("d", "/d", "empty")]
+    listed = [("may/a.mp4", video, failure), ("may/a.wav", "/a.wav", None), ("c", "/c", "empty"), ("d", "/d", "empty")]
     rows = [{"recording": name, "video": uri, "scene": name, "failure": why} for name, uri, why in listed]
     parquet.publish(str(run), "recordings", tables.RECORDINGS, rows, lambda: None)
     words = [{"start": 60.0, "end": 60.5, "text": "你好"}, {"start": 60.5, "end": 61.0, "text": "吗"}]
