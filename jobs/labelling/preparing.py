@@ -132,6 +132,8 @@ def _references(location: str | None) -> References:
     problems = Problems()
     references = read_references(files.table_at(storage.absolute(location), "references"), problems)
     problems.refuse_if_any()
+    if not references.scenes:
+        raise Refusal(f"--references {location} has no rows. Fill it in, or leave it out to have people enrolled.")
     return references
 
 
