@@ -91,6 +91,8 @@ def prepare(request: TeachingRequest, cluster: Cluster) -> Job:
     source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
     identity = fingerprint.digest(source, prints, request.references, request.split)
     output = opening.output or places.default_output(f"{corpus.name}-{KIND}", identity)
+    if not opening.output:
+        say(f"Note: the default output changes with the date. To resume on another day, pass --output {output}")
     if earlier and earlier.run == output:
         raise Refusal("--cues names the output itself. Write the new traces to another --output.")
     return Job(request, opening, workload, earlier, stages, pinned, prints, output, enrols_afresh=False)

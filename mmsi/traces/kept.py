@@ -9,8 +9,6 @@ from mmsi.traces import tables
 from mmsi.traces.reviews import Reviews
 from mmsi.traces.trace import FORMAT_VERSION, KIND, Trace
 
-__all__ = ["Trace", "TraceSet", "kept_traces", "open_traces"]
-
 
 @dataclass(frozen=True, slots=True)
 class TraceSet:

@@ -139,6 +139,12 @@ def test_test_splits_and_unlabelled_samples_are_left_out(untaught, changes, sele
     assert [sample.clip.sample_id for sample in ledger.selected()] == selected
 
 
+def test_a_default_output_says_how_to_resume_it_on_another_day(untaught, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    job = prepare(replace(untaught, output=None), NO_CLUSTER)
+    assert f"on another day, pass --output {job.output}\n" in capsys.readouterr().err
+
+
 def test_what_cannot_give_traces_is_refused(untaught, tmp_path):
     def refusal(**changes):
         with pytest.raises(Refusal) as refused:
