@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.grouping import groups
 from mmsi.records import Result
 from mmsi.run import record
 
@@ -55,8 +56,7 @@ class Log(Generic[T]):
     def entries(self) -> Iterator[T]:
         """Oldest first. A sample that was tried again appears again."""
         with ThreadPoolExecutor(_FILES_READ_AT_ONCE) as pool:
-            for first in range(0, len(self._files), _FILES_READ_AT_ONCE):
-                names = [storage.join(self._run, name) for name in self._files[first : first + _FILES_READ_AT_ONCE]]
+            for names in groups([storage.join(self._run, name) for name in self._files], _FILES_READ_AT_ONCE):
                 for name, content in zip(names, pool.map(storage.read, names), strict=True):
                     yield from _parse(self._kind, name, content)
 

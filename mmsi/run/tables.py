@@ -1,20 +1,12 @@
 """The run's Parquet tables: their schemas, and publishing them from results."""
 
-import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from mmsi import storage
-from mmsi.grouping import groups
 from mmsi.records import Result, Sample, Utterance
-from mmsi.run import record
-
-_SAMPLES_A_FILE = 20_000
-_SAMPLES_A_ROW_GROUP = 2_000
+from mmsi.run import parquet
 
 
 def _required(name: str, kind: pa.DataType) -> pa.Field:
@@ -58,40 +50,12 @@ SCHEMAS = {
 def publish(
     run: str, finished: Iterable[tuple[Sample, Result]], before_write: Callable[[], None] = lambda: None
 ) -> list[str]:
-    """Replace the tables' files, and return their names. A table with no rows still gets one, for its schema."""
-    remaining = iter(finished)
-    written: list[str] = []
-    while True:
-        count, contents = _encode(islice(remaining, _SAMPLES_A_FILE))
-        if written and not count:
-            break
-        part = len(written) // len(SCHEMAS)
-        for table, content in contents.items():
-            written.append(f"{table}/part-{part:05d}.parquet")
-            before_write()
-            storage.write(storage.join(run, written[-1]), content)
-    for stale in {name for table in SCHEMAS for name in record.own_files(run, table)} - set(written):
-        before_write()
-        storage.remove(storage.join(run, stale))
-    return written
-
-
-def _encode(finished: Iterator[tuple[Sample, Result]]) -> tuple[int, dict[str, bytes]]:
-    files = {table: io.BytesIO() for table in SCHEMAS}
-    writers = {table: pq.ParquetWriter(files[table], SCHEMAS[table], compression="zstd") for table in SCHEMAS}
-    count = 0
-    for group in groups(finished, _SAMPLES_A_ROW_GROUP):
-        count += len(group)
-        rows: dict[str, list[Mapping[str, Any]]] = {table: [] for table in SCHEMAS}
-        for sample, result in group:
-            for table, row in _rows(sample, result):
-                rows[table].append({"sample_id": result.sample_id, **row})
-        for table, writer in writers.items():
-            if rows[table]:
-                writer.write_table(pa.Table.from_pylist(rows[table], SCHEMAS[table]))
-    for writer in writers.values():
-        writer.close()
-    return count, {table: file.getvalue() for table, file in files.items()}
+    """Replace the tables' files, and return their names."""
+    bundles = (
+        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result)]
+        for sample, result in finished
+    )
+    return parquet.publish_together(run, SCHEMAS, bundles, before_write)
 
 
 def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -173,14 +173,18 @@ def test_an_enrolled_scene_is_scored_under_the_best_renaming_in_every_figure(tmp
     assert "best renaming" in (run / "report.html").read_text()
 
 
-def test_scores_span_several_files_and_stale_ones_go(corpus, run, monkeypatch):
-    monkeypatch.setattr(parquet, "_ROWS_A_GROUP", 1)
+@pytest.mark.parametrize(("name", "ids"), [("scores", "s0 s1 s2 s3"), ("answers", "s0 s3"), ("failures", "s1 s2")])
+def test_tables_span_several_files_and_stale_ones_go(corpus, run, monkeypatch, name, ids):
+    def stored():
+        return len(list((run / name).iterdir())), [row["sample_id"] for row in table(run, name)]
+
+    monkeypatch.setattr(parquet, "_BUNDLES_A_GROUP", 1)
     monkeypatch.setattr(parquet, "_GROUPS_A_FILE", 2)
-    predicted_run(corpus, run, {"s0": "Ann"})
-    assert (len(list((run / "scores").iterdir())), len(table(run, "scores"))) == (2, 4)
+    predicted_run(corpus, run, {"s0": "Ann", "s3": "Ann"})
+    assert stored() == (2, ids.split())
     monkeypatch.undo()
     main([corpus, str(run)])
-    assert (len(list((run / "scores").iterdir())), len(table(run, "scores"))) == (1, 4)
+    assert stored() == (1, ids.split())
 
 
 @pytest.mark.slow
