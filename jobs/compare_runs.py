@@ -63,15 +63,16 @@ def _trend(arguments: argparse.Namespace) -> dict[str, Any]:
     beside_runs = runs[0].location.removesuffix(runs[0].name)
     prefix = storage.absolute(arguments.old)
     default = f"{prefix}/trend.svg" if beside_runs == f"{prefix}/" else f"{prefix.rstrip('-_.')}-trend.svg"
-    location = storage.absolute(arguments.plot or default)
+    location, picture = storage.absolute(arguments.plot or default), plot(trend).encode()
     try:
-        storage.write(location, plot(trend).encode())
+        with storage.reaching(location, "write the plot to"):
+            storage.write(location, picture)
         trend["plot"] = storage.redact(location)
-    except OSError as error:
-        problem = storage.redact(f"the plot cannot be written to {location} ({error}). Name another file with --plot.")
+    except Refusal as refusal:
         if arguments.plot:
-            raise Refusal(problem) from error
-        trend["warnings"].append(problem)  # Whoever may only read the runs still gets the table.
+            raise
+        # Whoever may only read the runs still gets the table.
+        trend["warnings"].append(f"{refusal} Or name another file with --plot.")
     return trend
 
 

@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
+from jobs.cli import run
 from mmsi import storage
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
@@ -19,17 +20,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_args(argv)
 
     output = storage.absolute(options.output)
-    if (storage.info(output) or {}).get("type") == "directory":
-        raise Refusal(f"--output {options.output} is a folder. Name a file, such as prior.json.")
-    corpus = open_corpus(options.corpus, need_video=False)
+    with storage.reaching(output):
+        if (storage.info(output) or {}).get("type") == "directory":
+            raise Refusal(f"--output {options.output} is a folder. Name a file, such as prior.json.")
+    corpus = open_corpus(options.corpus, need_video=False, enrols=False)
     for notice in corpus.notices:
         print(notice, file=sys.stderr)
     examples = _examples(corpus, options.split)
     prior = fit_prior(examples)
-    try:
+    with storage.reaching(output, "write"):
         storage.write(output, f"{prior.model_dump_json(indent=2)}\n".encode())
-    except OSError as error:
-        raise Refusal(f"cannot write {options.output}: {error}. Choose another --output.") from error
 
     for task, rows in examples.items():
         fitted, rules = (_accuracy(one, task, rows) for one in (prior, DEFAULT_PRIOR))
@@ -64,6 +64,4 @@ def _accuracy(prior: Prior, task: str, rows: Sequence[Example]) -> float:
 
 
 if __name__ == "__main__":
-    from jobs.cli import run
-
     run(main)

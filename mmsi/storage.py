@@ -70,14 +70,14 @@ def retrying(location: str, action: Callable[[], T]) -> T:
 
 
 @contextmanager
-def reaching(location: str) -> Iterator[None]:
+def reaching(location: str, verb: str = "read") -> Iterator[None]:
     """Turn a store's errors, whose types depend on its library, into a refusal."""
     try:
         yield
     except Refusal:
         raise
     except Exception as error:
-        cause = f"cannot read {location} ({type(error).__name__}: {error})."
+        cause = f"cannot {verb} {location} ({type(error).__name__}: {error})."
         raise Refusal(redact(f"{cause} Check the location, the endpoint and your access to it.")) from error
 
 
@@ -106,6 +106,16 @@ def version(described: dict[str, Any]) -> str:
     keys = ("ETag", "etag", "mtime", "LastModified", "updated")
     stamp = next((described[key] for key in keys if described.get(key)), "")
     return f"{described.get('size')}:{stamp}"
+
+
+def names_in(folder: str) -> list[str]:
+    """The files and folders directly in a folder, sorted. Empty if there is no such folder."""
+    store, path = filesystem(folder)
+    try:
+        found = retrying(folder, lambda: store.ls(path, detail=False))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted({posixpath.basename(name.rstrip("/")) for name in found})
 
 
 def files_under(folder: str) -> list[str]:

@@ -99,13 +99,7 @@ def plot(trend: Trend) -> str:
 
 
 def _runs_in(folder: str, start: str) -> list[DatedRun]:
-    store, path = storage.filesystem(folder)
-    try:
-        entries = storage.retrying(folder, lambda: store.ls(path, detail=False))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    names = {posixpath.basename(entry.rstrip("/")) for entry in entries}
-    locations = [storage.join(folder, name) for name in names if name.startswith(start)]
+    locations = [storage.join(folder, name) for name in storage.names_in(folder) if name.startswith(start)]
     plain = {os.path.realpath(location) for location in locations if not os.path.islink(location)}
     with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
         found = zip(locations, pool.map(record.read, locations), strict=True)

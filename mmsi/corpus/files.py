@@ -75,8 +75,6 @@ def similar_file(location: str) -> str:
 
 def _names_in(folder: str) -> list[str]:
     try:
-        store, path = storage.filesystem(folder)
-        found = storage.retrying(folder, lambda: store.ls(path, detail=False))
-    except (FileNotFoundError, NotADirectoryError, PermissionError, NotImplementedError, ValueError):
+        return storage.names_in(folder)
+    except (PermissionError, NotImplementedError, ValueError):
         return []
-    return sorted(posixpath.basename(name.rstrip("/")) for name in found)

@@ -32,8 +32,10 @@ def read_rows(location: str, columns: Collection[str] = ("sample_id", "answer"))
     `columns` are names to expect: they tell a header from a title above it. Cells of a CSV file are text, and empty
     ones are left out. Rows that cannot be read raise one `Refusal`, after the last row that can.
     """
-    problems = Problems()
-    yield from Table(storage.absolute(location), columns, problems)
+    location, problems = storage.absolute(location), Problems()
+    with storage.reaching(location):
+        storage.filesystem(location)  # Its protocol may be unknown, or its library missing.
+    yield from Table(location, columns, problems)
     problems.refuse_if_any()
 
 

@@ -55,10 +55,8 @@ class Lease:
                         f"another job ({who}) is writing to {storage.redact(self._run)}. "
                         "Wait for it, or choose another --output."
                     )
-        try:
+        with storage.reaching(self._run, "write to"):
             self._write()
-        except OSError as error:
-            raise Refusal(f"cannot write to {self._run} ({error}). Choose another --output.") from error
 
     def check(self) -> None:
         """Call before every write: two jobs that start together both believe at first that they hold the lease."""

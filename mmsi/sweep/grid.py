@@ -99,9 +99,10 @@ def _read(preset: str) -> bytes:
         return resources.files("mmsi.sweep").joinpath("presets", f"{preset}.yaml").read_bytes()
     try:
         return storage.read(storage.absolute(preset))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Each store's library has errors of its own.
         hint = did_you_mean(preset, PRESETS)
-        raise Refusal(f"--preset {preset} is none of {', '.join(PRESETS)}, and no readable file.{hint}") from error
+        known = ", ".join(PRESETS)
+        raise Refusal(f"--preset {preset} is none of {known}, and no readable file ({error}).{hint}") from error
 
 
 def _cells(grid: _GridEntry, seed: int, problems: list[str]) -> Iterator[Cell]:
