@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import run
+from jobs.steps.options import Request, positive
+from mmsi.failure_budget import FailureBudget
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,14 +20,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(
             f"{', '.join(given)}: only with --predictions. A stored run is scored in place, on its own samples"
         )
-    if arguments.limit is not None and arguments.limit < 1:
-        parser.error("--limit takes a whole number above zero")
 
     # Imported here, so that --help answers at once.
-    from jobs.steps.options import Request
     from jobs.steps.scoring import score_predictions, score_stored
     from jobs.steps.summary import summary
-    from mmsi.failure_budget import FailureBudget
     from mmsi.settings.loading import parse_assignments
 
     request = Request(
@@ -60,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--output", metavar="URI", help="where their run goes; {date} becomes today's date")
     add("--split", metavar="NAME", help="only the samples of this split")
-    add("--limit", metavar="N", type=int, help="only the first N samples")
+    add("--limit", metavar="N", type=positive, help="only the first N samples")
     add("--overwrite", action="store_true", help="discard the run in the output")
     parser.epilog = "Exit codes: 0 done, 1 an unexpected error, 2 refused."
     return parser

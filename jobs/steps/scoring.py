@@ -66,7 +66,7 @@ def score_stored(run: str, request: Request) -> Outcome:
             _look(workload)
             workload.ledger.add_entries(Journal(run, stored["run_id"]).entries())
             warnings = [line for line in stored["warnings"] if not line.startswith(_OTHER_INPUTS)]
-            warnings += _check_fit(run, workload, source)
+            warnings += _check_fit(run, workload, stored)
             content = stored | {"settings": stored["settings"] | settings, "warnings": warnings}
             with _UntimedWriter(run, lease, content, time.monotonic()) as writer:
                 return publish(writer, workload, request, stopped_early=False)
@@ -140,9 +140,11 @@ def _scoring_settings(stored: Mapping[str, Any], overrides: Mapping[str, Any]) -
     return settings.model_dump(mode="json", include=set(SCORING_SECTIONS))
 
 
-def _check_fit(run: str, workload: Workload, source: str) -> list[str]:
+def _check_fit(run: str, workload: Workload, stored: record.Record) -> list[str]:
     """Refuse results that answer other questions. Other media only earns a warning: a copy changes its times too."""
-    ledger = workload.ledger
+    ledger, source = workload.ledger, stored["cues"]["source"]
+    # An earlier run's cues and a labelling run's transcripts were part of the question, and no corpus holds them.
+    perceived = stored["fingerprints"]["reasoning"]["--cues"] == "tools" and "kind" not in stored
     unfit, doubtful = Changes(), Changes()
     for clip in ledger.pending():
         unfit.add("no result in the run", clip.sample_id)
@@ -156,7 +158,7 @@ def _check_fit(run: str, workload: Workload, source: str) -> list[str]:
             current = workload.inputs_of(clip)
             if clip.video and ledger.version(clip.video) is None:
                 current = replace(current, media=entry.inputs.media)  # Scoring needs no recordings.
-            if source != "gold":
+            if source != "gold" and not perceived:
                 current = replace(current, question=entry.inputs.question)
             doubtful.compare(clip.sample_id, entry.inputs, current)
     if problems := unfit.lines():

@@ -134,6 +134,24 @@ def test_another_span_is_scored_with_one_warning_however_often(corpus, run):
     assert "`start` or `end`: s0" in warning
 
 
+@pytest.mark.parametrize(
+    ("changes", "warned"),
+    [
+        ({}, True),
+        ({"kind": "labelling"}, False),
+        ({"fingerprints": {"reasoning": {"--cues": "an earlier run's"}}}, False),
+    ],
+)
+def test_answers_to_another_query_earn_a_warning_where_it_can_be_told(tmp_path, run, changes, warned):
+    row = {"sample_id": "q", "scene": "v", "task": "grounding", "query": "sits", "events": [{"start": 1, "end": 2}]}
+    corpus = write_corpus(tmp_path / "corpus", [row], references=[])
+    assert (
+        stored_run(corpus, run, [answered(None, task="grounding", sample_id="q")], **changes).record["warnings"] == []
+    )
+    main([write_corpus(corpus, [row | {"query": "stands up"}], references=[]), str(run)])
+    assert ["query or given cues: q" in warning for warning in stored_json(run)["warnings"]] == [True] * warned
+
+
 def test_a_run_that_another_job_is_writing_is_left_alone(corpus, run, monkeypatch):
     stored_run(corpus, run, RESULTS)
     monkeypatch.setattr(lease, "RENEW_SECONDS", 0.2)
