@@ -25,6 +25,7 @@ from mmsi.temporal.watching import suited_to
 from operators.cluster import Cluster
 
 _FILES_PROBED = 8
+_ELSEWHERE = "Choose another --output, or pass --overwrite to discard that run's results."
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ def evaluate(request: Request, cluster: Cluster) -> Outcome:
     began = time.monotonic()
     job = _prepare(request, cluster)
     with closing(job.workload.ledger):
-        stored = places.stored_record(job.output)
+        stored = _stored_record(job)
         unchanged = stored and not request.overwrite and not _changed_settings(job, stored)
         if stored and unchanged and (outcome := finished_outcome(job.output, stored, job.workload, request)):
             say("This run is complete, and nothing has changed.")
@@ -71,9 +72,7 @@ def _prepare(request: Request, cluster: Cluster) -> Job:
     prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
     prints["reasoning"]["--cues"] = "an earlier run's" if earlier else request.cues
 
-    # Ray's copy of a working directory has a new name whenever any file in it changes.
-    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
-    identity = fingerprint.digest(source, prints, request.references, request.split, request.limit)
+    identity = fingerprint.digest(places.lasting_name(corpus), prints, request.references, request.split, request.limit)
     output = opening.output or places.default_output(corpus.name, identity)
     if earlier and earlier.run == output:
         raise Refusal("--cues names the output itself. Write the new run to another --output.")
@@ -119,7 +118,7 @@ def _run(job: Job, lease: Lease, cluster: Cluster, began: float) -> Outcome:
 
 def _resume(job: Job) -> record.Record | None:
     """The record of the run that this job continues, if there is one. Its results go into the ledger."""
-    stored = record.read(job.output)
+    stored = _stored_record(job)
     if stored is None:
         taken = record.names_in_use(job.output)
         enrols = job.workload.enrolled or job.workload.scenes_without_references()
@@ -140,10 +139,17 @@ def _resume(job: Job) -> record.Record | None:
     entries = Journal(job.output, stored["run_id"]).entries()
     changes = _changed_settings(job, stored) or job.workload.resume(entries, retry_failed=job.request.retry_failed)
     if changes:
-        remedy = "Choose another --output, or pass --overwrite to discard that run's results."
-        raise Refusal("\n  ".join([f"{job.output} holds a run that differs from this one:", *changes, remedy]))
+        raise Refusal("\n  ".join([f"{job.output} holds a run that differs from this one:", *changes, _ELSEWHERE]))
     total = job.workload.ledger.count()
     say(f"Resuming: {total - job.workload.ledger.count_pending():,} of {total:,} samples are stored already.")
+    return stored
+
+
+def _stored_record(job: Job) -> record.Record | None:
+    """Labelling and teaching keep work of their own in the journal, which an evaluation would take for none."""
+    stored = places.stored_record(job.output)
+    if stored and "kind" in stored and not job.request.overwrite:
+        raise Refusal(f"{job.output} holds a {stored['kind']} run, which is no evaluation. {_ELSEWHERE}")
     return stored
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import mmsi
 from mmsi import storage
+from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
 from mmsi.run import record
 from operators.cluster import Cluster
@@ -22,6 +23,11 @@ def in_ray_job() -> bool:
 def is_disposable(location: str) -> bool:
     """In the copy of a working directory that Ray makes for one job."""
     return storage.is_local(location) and "/runtime_resources/working_dir_files/" in os.path.realpath(location)
+
+
+def lasting_name(corpus: Corpus) -> str:
+    """Ray's copy of a working directory has a new name whenever any file in it changes."""
+    return corpus.name if is_disposable(corpus.location) else storage.redact(corpus.manifest)
 
 
 def chosen_output(output: str) -> str:

@@ -83,9 +83,9 @@ def _any_stored(output: str | None, cells: Iterable[Cell]) -> str | None:
 
 
 def _default_output(grid: Grid, request: Request, corpus: Corpus) -> str:
-    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
     asked = request.profile, dict(request.overrides), request.references, request.split, request.limit, request.cues
-    return places.default_output(f"{corpus.name}-{grid.name}", fingerprint.digest(source, asked, grid.cells))
+    identity = fingerprint.digest(places.lasting_name(corpus), asked, grid.cells)
+    return places.default_output(f"{corpus.name}-{grid.name}", identity)
 
 
 def _for_each(cells: Iterable[Cell], check: Callable[[Cell], T]) -> list[T]:

@@ -104,10 +104,11 @@ def _runs_in(folder: str, start: str) -> list[DatedRun]:
     with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
         found = zip(locations, pool.map(record.read, locations), strict=True)
     # A link such as `latest` is one of the others again, and a run compared with itself would pass any gate.
+    # Only labelling and teaching runs have a kind, and they have no accuracy.
     return [
         DatedRun(location, content)
         for location, content in found
-        if content and not (os.path.islink(location) and os.path.realpath(location) in plain)
+        if content and "kind" not in content and not (os.path.islink(location) and os.path.realpath(location) in plain)
     ]
 
 

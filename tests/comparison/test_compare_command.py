@@ -144,6 +144,13 @@ def test_gate_judges_the_newest_run_and_is_not_fooled_by_a_link_to_it(compared, 
     assert "night-2030-01-02" in found["warnings"][0]
 
 
+@pytest.mark.parametrize("kind", ["labelling", "traces"])
+def test_other_commands_runs_in_the_folder_are_no_nights(compared, nights, kind):
+    edit_record(nights / "night-2030-01-03", kind=kind)
+    code, found = compared(nights, "--gate")
+    assert (code, [run["accuracy"]["mean"] for run in found["runs"]]) == (0, [100, 97.5])
+
+
 def test_gate_does_not_pass_a_night_that_did_not_finish(compared, nights):
     edit_record(nights / "night-2030-01-03", status="running")
     with pytest.raises(Refusal, match="not complete"):

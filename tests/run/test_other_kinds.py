@@ -1,0 +1,16 @@
+import pytest
+
+from jobs.steps.evaluation import evaluate
+from mmsi.errors import Refusal
+from mmsi.run import record
+from tests.support.runs import by_rules, spoken_sample, stored_json, write_corpus
+
+
+@pytest.mark.parametrize("kind", ["labelling", "traces"])
+def test_an_evaluation_leaves_another_commands_unfinished_run_alone(tmp_path, kind):
+    run = tmp_path / "run"
+    stored = {"format_version": 1, "run_id": "a", "kind": kind, "status": "interrupted", "fingerprints": {}}
+    record.write_json(str(run), record.RECORD, stored)
+    with pytest.raises(Refusal, match=f"holds a {kind} run"):
+        evaluate(by_rules(write_corpus(tmp_path / "corpus", [spoken_sample(0)]), run), cluster=None)
+    assert stored_json(run) == stored
