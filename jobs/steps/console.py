@@ -44,13 +44,7 @@ class Progress:
             self._show()
 
     def _show(self) -> None:
-        note = (
-            f"{self.failed} failed"
-            if self.failed
-            else ""
-            if self.done
-            else "loading models and running the first batch"
-        )
+        note = "" if self.done else "loading models and running the first batch"
         line = tqdm.format_meter(
             self.done,
             self.total,
@@ -59,6 +53,6 @@ class Progress:
             ascii=True,
             unit=self._unit,
             bar_format=_FORMAT,
-            postfix=note,
+            postfix=f"{self.failed} failed" if self.failed else note,
         )
         print(f"\r{line}\x1b[K" if self._in_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)

@@ -61,6 +61,7 @@ def enrol_scenes(
                 # A passing fault would freeze a partial enrolment. A broken recording only adds nobody.
                 if failure and (failure.transient or not stretches):
                     failures[scene] = failure
+                    progress.done += 1
                     continue
                 voices = tuple(voice for stretch in stretches for voice in stretch.voices)
                 faces = tuple(face for stretch in stretches for face in stretch.faces)
