@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
+from typing import Any
 
 from mmsi.corpus.limits import MAX_TIME_SECONDS
 from mmsi.corpus.problems import shown
@@ -71,6 +72,16 @@ def path(value: object) -> str | None:
         raise BadCell(f"{shown(typed)} holds a control character, which is how JSON reads \\t or \\n. Use / in paths.")
     # Windows' "Copy as path" adds the quotes.
     return typed.strip('"').replace("\\", "/")
+
+
+def number(value: Any) -> float:
+    """Alone among the readers, it refuses an empty cell."""
+    try:
+        if not isinstance(value, bool) and math.isfinite(found := float(value)):
+            return found
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise BadCell(f"{shown(value)} is not a number. Write it as 3 or 2.5.")
 
 
 def seconds(value: object) -> float | None:

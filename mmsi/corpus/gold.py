@@ -2,7 +2,6 @@
 
 import ast
 import json
-import math
 from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import Any, TypeVar
@@ -116,7 +115,11 @@ def _captioned_span(entry: Entry) -> Event:
 def _moment(entry: Entry) -> Event:
     """A point in time needs no end, and ratings need no score beside them."""
     ratings = _field(entry, "ratings", _numbers)
-    score = fmean(ratings) if ratings and entry.get("score") is None else _field(entry, "score", _number, required=True)
+    score = (
+        fmean(ratings)
+        if ratings and entry.get("score") is None
+        else _field(entry, "score", cells.number, required=True)
+    )
     span = _span({**entry, "end": entry.get("start")} if entry.get("end") is None else entry)
     return Event(*span, _field(entry, "text", cells.text), score, ratings)
 
@@ -124,16 +127,7 @@ def _moment(entry: Entry) -> Event:
 def _numbers(value: object) -> tuple[float, ...]:
     if value is not None and not isinstance(value, list | tuple):
         raise BadCell(f"{shown(value)} is not a list. Write one number from each rater, as in [4, 3, 4].")
-    return tuple(map(_number, value or ()))
-
-
-def _number(value: Any) -> float:
-    try:
-        if not isinstance(value, bool) and math.isfinite(number := float(value)):
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise BadCell(f"{shown(value)} is not a number. Write it as 3 or 2.5.")
+    return tuple(map(cells.number, value or ()))
 
 
 def _person(entry: Entry) -> Person:
