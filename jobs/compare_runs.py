@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("old", metavar="OLD|PREFIX", help="the earlier run; or, alone, a folder or name prefix of dated runs")
     add("new", metavar="NEW", nargs="?", help="the run to judge")
-    add("--max-drop", metavar="POINTS", type=_points, help="also fail if mean accuracy falls by more, noise or not")
+    add("--max-drop", metavar="POINTS", type=_points, help="also fail if a gated figure falls by more, noise or not")
     add("--intersect", action="store_true", help="compare the shared samples of runs whose samples differ")
     add("--format", choices=("text", "markdown", "json"), default="text", help="what to print (default text)")
     add = parser.add_argument_group("with a prefix").add_argument

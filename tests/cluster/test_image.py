@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import tomllib
@@ -24,3 +25,9 @@ def test_the_image_is_given_all_that_the_package_is_built_from():
     copied = {source for sources in copies for source in sources}
     admitted = {line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")}
     assert needed | {"pyproject.toml", "constraints.txt"} <= copied == admitted
+
+
+def test_the_image_has_the_extras_of_the_paper_profile_and_the_server():
+    [installed] = re.findall(r"pip install .* '\.\[(.*)\]'", DOCKERFILE.read_text())
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert {"paper", "serve"} <= set(installed.split(",")) <= declared.keys()
