@@ -1,10 +1,10 @@
 """Settings of the stage that finds and names people."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Literal
 
 from pydantic import Field
 
@@ -21,11 +21,16 @@ class AppearanceScale:
     behind_peers: float = math.inf  # How far a doubtful match may fall short of the other matches in its frame.
 
 
-_SCALES = {
-    "dinov2": AppearanceScale(stranger=0.72, same_person=0.85, spread=0.03, behind_peers=0.12),
-    "osnet": AppearanceScale(stranger=0.45, same_person=0.7, spread=0.06, behind_peers=0.24),
+# By back end, which is a file in operators/people/. The first whose pattern fits a checkpoint's name loads it.
+_DETECTORS = {
+    "yolo": (r"\.pt$", 0.4),  # With the confidence at which a detection is a person.
+    "detr": ("", 0.7),
 }
-_CONFIDENCES = {"detr": 0.7, "yolo": 0.4}
+_EMBEDDERS = {
+    # torchreid's trainer names its files like model.pth.tar-150.
+    "osnet": (r"\.(pt|tar)[^.]*$", AppearanceScale(stranger=0.45, same_person=0.7, spread=0.06, behind_peers=0.24)),
+    "dinov2": ("", AppearanceScale(stranger=0.72, same_person=0.85, spread=0.03, behind_peers=0.12)),
+}
 
 
 class PeopleSettings(StageSettings):
@@ -47,21 +52,20 @@ class PeopleSettings(StageSettings):
     """Similarity under which automatic enrolment registers a new face; by default the appearance model's own."""
 
     @property
-    def detector_backend(self) -> Literal["detr", "yolo"]:
-        return "yolo" if _suffix(self.detector) == ".pt" else "detr"
+    def detector_backend(self) -> str:
+        return _backend_for(self.detector, _DETECTORS)
 
     @property
-    def appearance_backend(self) -> Literal["dinov2", "osnet"]:
-        # torchreid's trainer names its files like model.pth.tar-150.
-        return "osnet" if _suffix(self.appearance).startswith((".pt", ".tar")) else "dinov2"
+    def appearance_backend(self) -> str:
+        return _backend_for(self.appearance, _EMBEDDERS)
 
     @property
     def confidence(self) -> float:
-        return self.min_confidence or _CONFIDENCES[self.detector_backend]
+        return self.min_confidence or _DETECTORS[self.detector_backend][1]
 
     @property
     def scale(self) -> AppearanceScale:
-        scale = _SCALES[self.appearance_backend]
+        _, scale = _EMBEDDERS[self.appearance_backend]
         if self.stranger_threshold is not None:
             scale = replace(scale, stranger=self.stranger_threshold, behind_peers=math.inf)
         if self.enrolment_threshold is not None:
@@ -72,6 +76,7 @@ class PeopleSettings(StageSettings):
         return {"people.detector": self.detector, "people.appearance": self.appearance}
 
 
-def _suffix(name: str) -> str:
-    """The file type of a path, URI or hub name, which may end in `@revision`."""
-    return PurePosixPath(PurePosixPath(name.partition("?")[0]).name.partition("@")[0]).suffix.lower()
+def _backend_for(checkpoint: str, backends: Mapping[str, tuple[str, object]]) -> str:
+    """By the last part of a path, URI or hub name, which may end in `@revision`."""
+    name = PurePosixPath(checkpoint.partition("?")[0]).name.partition("@")[0].lower()
+    return next(backend for backend, (pattern, _) in backends.items() if re.search(pattern, name))

@@ -15,11 +15,15 @@ from numpy.typing import NDArray
 from mmsi import checkpoints
 from mmsi.media import Waveform
 from mmsi.settings.asr import AsrSettings
-from operators.asr.checkpoint import SETTING, Form
+from operators.asr.checkpoint import SETTING, Form, fetch_whisper
 from operators.asr.transcript import FEWEST_FRAMES, Piece, Transcript, check_language, segments_of
 from operators.runtime import Runtime
 
 _SECONDS_PER_POSITION = 0.02  # Of the encoder's output.
+
+
+def load(settings: AsrSettings, runtime: Runtime) -> "FasterWhisper":
+    return FasterWhisper(*fetch_whisper(settings.model, runtime), settings, runtime)
 
 
 class FasterWhisper:

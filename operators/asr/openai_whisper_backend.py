@@ -18,8 +18,9 @@ from mmsi.errors import Refusal
 from mmsi.media import Waveform
 from mmsi.settings.asr import AsrSettings
 from operators import hardware
-from operators.asr.checkpoint import SETTING, Form
+from operators.asr.checkpoint import SETTING, Form, fetch_whisper
 from operators.asr.transcript import FEWEST_FRAMES, Piece, Transcript, check_language, segments_of
+from operators.runtime import Runtime
 
 _DIMENSIONS = {
     "n_mels": "num_mel_bins",
@@ -52,6 +53,10 @@ _RENAMED = (
     ("fc1", "mlp.0"),
     ("fc2", "mlp.2"),
 )
+
+
+def load(settings: AsrSettings, runtime: Runtime) -> "OpenAiWhisper":
+    return OpenAiWhisper(*fetch_whisper(settings.model, runtime), settings)
 
 
 class _EncodedOnce(Whisper):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from mmsi.media import SAMPLE_RATE, Waveform, sample_count
 from mmsi.records import Word
@@ -95,14 +96,10 @@ class Transcribe:
 
 def load_recogniser(settings: AsrSettings, runtime: Runtime) -> Recogniser:
     with loading(settings.model, SETTING):
-        path, form = fetch_whisper(settings.model, runtime)
-        if settings.backend == "openai-whisper" or (settings.backend == "auto" and form == "openai"):
-            from operators.asr.openai_whisper_backend import OpenAiWhisper
-
-            return OpenAiWhisper(path, form, settings)
-        from operators.asr.faster_whisper_backend import FasterWhisper
-
-        return FasterWhisper(path, form, settings, runtime)
+        backend = settings.backend
+        if backend == "auto":
+            backend = "openai-whisper" if fetch_whisper(settings.model, runtime)[1] == "openai" else "faster-whisper"
+        return import_module(f"operators.asr.{backend.replace('-', '_')}_backend").load(settings, runtime)
 
 
 def _shifted(segments: Segments, start: float, end: float) -> Segments:

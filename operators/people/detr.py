@@ -1,18 +1,29 @@
 """People found by DETR, through Transformers."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import torch
 from PIL import Image
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision.ops import box_convert, nms
 from transformers import AutoImageProcessor, DetrForObjectDetection
+from transformers.models.detr.modeling_detr import DetrFrozenBatchNorm2d
 
 from mmsi.attribution.boxes import Detection, detections
+from mmsi.settings.people import PeopleSettings
 from operators import hardware
 from operators.people.pretrained import load_whole
+from operators.quick_layers import quicken
 
 _SAME_PERSON_IOU = 0.75  # Two of DETR's queries sometimes settle on one person.
+_NORM_EPSILON = 1e-5  # Written into the layer's forward pass.
+
+
+def load(folder: Path, settings: PeopleSettings) -> "Detr":
+    return Detr(folder, settings.dtype, settings.frame_size, settings.confidence)
 
 
 class Detr:
@@ -25,6 +36,11 @@ class Detr:
         if not people:
             raise ValueError("it has no class named `person`")
         self._person = people[0]
+        _fold_norms(model.model.backbone)
+        # In int8 it would need a calibration. Its heads stay in float32, or boxes would move in steps of 3 pixels.
+        if hardware.quick_arithmetic(dtype) == "bfloat16":
+            _in_bfloat16(model.model.backbone.model, model.model.input_projection)
+            quicken(model.model, "bfloat16")
         self._model = model.to(self.device, memory_format=torch.channels_last)
 
     @torch.inference_mode()
@@ -40,3 +56,18 @@ class Detr:
         kept = nms(corners, confidences, _SAME_PERSON_IOU)
         kept = kept[confidences[kept] >= self._min_confidence]
         return detections(corners[kept].tolist(), confidences[kept].tolist())
+
+
+def _fold_norms(backbone: nn.Module) -> None:
+    """A frozen norm only scales and shifts, which the convolution before it does for nothing."""
+    for parent in list(backbone.modules()):
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, DetrFrozenBatchNorm2d):
+                statistics = norm.running_mean, norm.running_var, _NORM_EPSILON, norm.weight, norm.bias
+                conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
+                setattr(parent, name, nn.Identity())
+
+
+def _in_bfloat16(backbone: nn.Module, projection: nn.Module) -> None:
+    backbone.bfloat16().register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
+    projection.bfloat16().register_forward_hook(lambda _, inputs, features: features.float())

@@ -10,10 +10,12 @@ from PIL import Image
 from torch.nn.functional import interpolate, normalize
 from transformers import Dinov2Model
 
+from mmsi.settings.people import PeopleSettings
 from operators import hardware
 from operators.people.colours import colour_bins
 from operators.people.pixels import stacked, standardised
 from operators.people.pretrained import load_whole
+from operators.quick_layers import quicken
 
 _ROWS, _COLUMNS = 14, 7  # Of patches.
 _DEPTHS = (0.5, 0.75, 1.0)  # The middle layers keep the cloth's pattern, the last ones its kind.
@@ -22,10 +24,16 @@ _COLOUR_SIZE = (24, 48)
 _MASK_SHARPNESS = 12
 
 
+def load(folder: Path, settings: PeopleSettings) -> "Dinov2":
+    return Dinov2(folder, settings.dtype)
+
+
 class Dinov2:
     def __init__(self, folder: Path, dtype: str) -> None:
         self.device, self.dtype = hardware.device(), hardware.number_type(dtype)
         self._model = load_whole(Dinov2Model, folder, self.dtype).to(self.device)
+        if arithmetic := hardware.quick_arithmetic(dtype):
+            quicken(self._model, arithmetic)
         config = self._model.config
         self._size = (_COLUMNS * config.patch_size, _ROWS * config.patch_size)
         self._layers = [round(depth * config.num_hidden_layers) for depth in _DEPTHS]

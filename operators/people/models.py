@@ -1,7 +1,8 @@
 """The two kinds of model in this stage, and the choice of their back ends."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from importlib import import_module
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -27,24 +28,15 @@ class Embedder(Protocol):
 
 
 def load_detector(settings: PeopleSettings, runtime: Runtime) -> Detector:
-    path = runtime.fetch(settings.detector, "people.detector")
-    with loading(settings.detector, "people.detector"):
-        if settings.detector_backend == "yolo":
-            from operators.people.yolo import Yolo
-
-            return Yolo(path, settings.dtype, settings.confidence)
-        from operators.people.detr import Detr
-
-        return Detr(path, settings.dtype, settings.frame_size, settings.confidence)
+    return _load(settings.detector_backend, "people.detector", settings, runtime)
 
 
 def load_embedder(settings: PeopleSettings, runtime: Runtime) -> Embedder:
-    path = runtime.fetch(settings.appearance, "people.appearance")
-    with loading(settings.appearance, "people.appearance"):
-        if settings.appearance_backend == "osnet":
-            from operators.people.osnet import Osnet
+    return _load(settings.appearance_backend, "people.appearance", settings, runtime)
 
-            return Osnet(path, settings.dtype)
-        from operators.people.dinov2 import Dinov2
 
-        return Dinov2(path, settings.dtype)
+def _load(backend: str, setting: str, settings: PeopleSettings, runtime: Runtime) -> Any:
+    name = settings.checkpoints()[setting]
+    path = runtime.fetch(name, setting)
+    with loading(name, setting):
+        return import_module(f"operators.people.{backend}").load(path, settings)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch.nn.functional import normalize
 
+from mmsi.settings.people import PeopleSettings
 from operators import hardware
 from operators.people.pixels import stacked, standardised
 
@@ -29,6 +30,10 @@ _NUMBERS = [
     np.dtypes.Float32DType,
     np.dtypes.Float64DType,
 ]
+
+
+def load(file: Path, settings: PeopleSettings) -> "Osnet":
+    return Osnet(file, settings.dtype)
 
 
 class Osnet:

@@ -12,7 +12,12 @@ from PIL import Image
 from mmsi.attribution.boxes import Detection, detections
 from mmsi.checkpoints import cached
 from mmsi.errors import Refusal
+from mmsi.settings.people import PeopleSettings
 from operators import hardware
+
+
+def load(file: Path, settings: PeopleSettings) -> "Yolo":
+    return Yolo(file, settings.dtype, settings.confidence)
 
 
 class Yolo:

@@ -10,6 +10,7 @@ from PIL import Image
 
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Part, Portrait, Prompt, Voice
+from operators.quick_layers import Arithmetic
 from operators.reasoning.references import References
 
 Medium = Portrait | Voice | Footage | Frame
@@ -109,6 +110,9 @@ class ChatModel:
     def embed(self, spans: Sequence[Span]) -> list[torch.Tensor]:
         """The decoder's input for each span."""
         return [self.model.get_input_embeddings()(span.ids.to(self.model.device)) for span in spans]
+
+    def quicken(self, arithmetic: Arithmetic) -> None:
+        """Use `arithmetic` in those parts that are known to bear it. Called last, once the adapters are loaded."""
 
     def _decoder_is_plain(self) -> bool:
         config = self.decoder.config

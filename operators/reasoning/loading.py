@@ -39,6 +39,8 @@ def load_model(settings: ReasoningSettings, runtime: Runtime, named_by: str = "r
     for name, setting in {name: key for key, name in files.items() if key.startswith("reasoning.adapter")}.items():
         with loading(name, setting):
             adapters.load(name, runtime.fetch(name, setting, ADAPTER_FILES))
+    if arithmetic := hardware.quick_arithmetic(settings.dtype):
+        chat.quicken(arithmetic)
     return InProcess(chat, adapters, settings, runtime)
 
 

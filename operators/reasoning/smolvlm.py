@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 
+from mmsi.grouping import groups
+from operators.quick_layers import Arithmetic, quicken
 from operators.reasoning.chat_model import ChatModel, Medium, Span
 from operators.reasoning.references import References
 
-_IMAGES_A_PASS = 16
+_IMAGES_A_PASS = {"cuda": 16, "cpu": 1}  # One picture already fills a CPU's caches.
 
 
 class SmolVlm(ChatModel):
@@ -21,6 +23,11 @@ class SmolVlm(ChatModel):
     def batchable(self) -> bool:
         return self._decoder_is_plain()
 
+    def quicken(self, arithmetic: Arithmetic) -> None:
+        tower = self.model.model.vision_model
+        if not any("lora_" in name for name, _ in tower.named_parameters()):
+            quicken(tower, arithmetic)
+
     def span(self, medium: Medium) -> Span:
         image = self.picture(medium)
         found = self.processor(
@@ -31,8 +38,7 @@ class SmolVlm(ChatModel):
     def embed(self, spans: Sequence[Span]) -> list[torch.Tensor]:
         embedded = super().embed(spans)
         pictures = [index for index, span in enumerate(spans) if span.tensors]
-        for first in range(0, len(pictures), _IMAGES_A_PASS):
-            batch = pictures[first : first + _IMAGES_A_PASS]
+        for batch in groups(pictures, _IMAGES_A_PASS[self.model.device.type]):
             pixels = {
                 key: torch.cat([spans[index].tensors[key] for index in batch]).to(self.model.device)
                 for key in spans[batch[0]].tensors

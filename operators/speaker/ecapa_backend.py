@@ -36,6 +36,10 @@ for _name in [name for name, module in sys.modules.items() if issubclass(type(mo
     del sys.modules[_name]
 
 
+def load(folder: Path, dtype: str, samples_per_pass: int) -> "Ecapa":
+    return Ecapa(folder, dtype, samples_per_pass)
+
+
 class Ecapa:
     scale = ECAPA_SCALE
 

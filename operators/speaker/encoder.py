@@ -1,6 +1,7 @@
 """What every voice model offers, and choosing one from its checkpoint."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
@@ -13,7 +14,12 @@ from operators.runtime import Runtime, loading
 from operators.speaker import resemblyzer_weights
 
 SETTING = "speaker.model"
-HUB_FILES = ("hyperparams.yaml", "embedding_model.ckpt", resemblyzer_weights.FILE)
+# By back end, which is a file beside this one: its checkpoint's files. The first of them tells its folders from others.
+_BACKENDS = {
+    "ecapa": ("hyperparams.yaml", "embedding_model.ckpt"),
+    "ge2e": (resemblyzer_weights.FILE,),
+}
+HUB_FILES = tuple(file for files in _BACKENDS.values() for file in files)
 
 
 class VoiceEncoder(Protocol):
@@ -36,17 +42,13 @@ def load_encoder(settings: SpeakerSettings, runtime: Runtime) -> VoiceEncoder:
     samples_per_pass = runtime.batch_size * sample_count(LONGEST_WINDOW)
     with loading(settings.model, SETTING):
         path = fetch_voice_model(settings.model, runtime)
-        if (path / "hyperparams.yaml").is_file():
-            from operators.speaker.ecapa_backend import Ecapa
-
-            return Ecapa(path, settings.dtype, samples_per_pass)
-        file = path if path.is_file() else path / resemblyzer_weights.FILE
-        if not file.is_file() or file.suffix != ".pt":
-            cause = "it is neither a SpeechBrain folder (hyperparams.yaml) nor Resemblyzer's pretrained.pt"
-            raise checkpoints.unloadable(settings.model, SETTING, cause)
-        from operators.speaker.ge2e_backend import Ge2e
-
-        return Ge2e(file, settings.dtype, samples_per_pass)
+        for backend, (file, *others) in _BACKENDS.items():
+            # A checkpoint of one file may be given as that file, under any name.
+            if (path / file).is_file() or (not others and path.is_file() and path.suffix == Path(file).suffix):
+                module = import_module(f"operators.speaker.{backend}_backend")
+                return module.load(path, settings.dtype, samples_per_pass)
+        cause = "it is neither a SpeechBrain folder (hyperparams.yaml) nor Resemblyzer's pretrained.pt"
+        raise checkpoints.unloadable(settings.model, SETTING, cause)
 
 
 def passes(lengths: Sequence[int], room: int) -> Iterator[list[int]]:

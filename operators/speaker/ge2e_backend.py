@@ -13,6 +13,7 @@ from mmsi.attribution.voice_prints import GE2E_SCALE, Floats, unit
 from mmsi.media import SAMPLE_RATE, Waveform, sample_count
 from operators import hardware
 from operators.speaker.encoder import passes
+from operators.speaker.resemblyzer_weights import FILE
 from operators.speaker.spectra import FRAME_RATE, coloured, mel_filters, power_spectra
 
 _BANDS = 40
@@ -22,6 +23,10 @@ _LEVEL = 10 ** (-19 / 20)  # Its input is power, not its logarithm, so the model
 _VIEWS_PER_SECOND = 5
 _FEWEST_VIEWS, _MOST_VIEWS = 16, 64
 _COLOUR_POINTS, _COLOUR_DECIBELS = 10, 4.5
+
+
+def load(path: Path, dtype: str, samples_per_pass: int) -> "Ge2e":
+    return Ge2e(path if path.is_file() else path / FILE, dtype, samples_per_pass)
 
 
 class Ge2e:
