@@ -14,6 +14,7 @@ from jobs.steps.options import Request
 from jobs.steps.workload import Workload
 from jobs.steps.writer import RunWriter
 from mmsi import storage
+from mmsi.bottleneck import bottleneck_of
 from mmsi.metrics.provenance import MODEL_LABELLED
 from mmsi.metrics.renaming import Renaming, best_renamings, new_name, renamed
 from mmsi.metrics.scores import CueSource, Scored
@@ -78,6 +79,7 @@ def publish(
     record.write_json(run, record.METRICS, metrics)
 
     writer.record |= tally.figures(workload) | {"warnings": warnings, "samples_digest": _digest(workload)}
+    writer.record["bottleneck"] = bottleneck_of(writer.record["stages"], writer.record.get("decode_tasks"))
     writer.save("running")  # Brings the run's time up to date for the report.
     shown = [Card(each, _participants(workload, renamings, each.sample.clip.scene)) for each in selection.chosen()]
     page = report(writer.record, metrics, shown, settings, lead=lead)

@@ -42,6 +42,7 @@ def of_models(profile: str, pinned: Models) -> record.Record:
 
 
 def note_plan(content: record.Record, plan: Plan) -> None:
+    content["decode_tasks"] = plan.decode.actors
     for pool in plan.pools:
         sizes = {name: size for name, size in asdict(pool).items() if name != "stage"}
         content["stages"].setdefault(pool.stage, {}).update(sizes)

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from mmsi import storage
+from mmsi.bottleneck import advice
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
@@ -105,6 +106,7 @@ def _environment() -> jinja2.Environment:
         "number": lambda value: f"{value:,}",
         "points": lambda value: "\N{EN DASH}" if value is None else f"{value:.2f}",
         "figure": figure_title,
+        "advice": advice,
         "span": span,
         "task": task_title,
     }

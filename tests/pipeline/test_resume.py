@@ -97,7 +97,11 @@ def test_a_grown_corpus_adds_only_its_new_samples_on_any_pool_size(corpus, run, 
     ("samples", "overrides", "told"),
     [
         (SAMPLES, {"reasoning.nobody": True}, "reasoning.nobody was false, now true"),
-        ([SAMPLES[0] | {"task": "pcr"}, *SAMPLES[1:]], {}, "1 sample has another task, pronoun or given cues: s0"),
+        (
+            [SAMPLES[0] | {"task": "pcr"}, *SAMPLES[1:]],
+            {},
+            "has another task, pronoun, query or given cues: s0",
+        ),
         ([SAMPLES[0] | {"end": 9}, *SAMPLES[1:]], {}, "another recording, `start` or `end`: s0"),
         (SAMPLES[2:], {}, "2 samples have no row in the corpus any more: s0, s1"),
     ],
