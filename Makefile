@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -c constraints.txt
 
-.PHONY: demo test test-quick lint
+.PHONY: demo test test-quick lint bench
 
 # Left to itself, a machine with a GPU would choose `paper`: another extra, and over 20 GB of weights.
 demo: .venv/.core
@@ -13,6 +13,9 @@ test: .venv/.dev
 
 test-quick: .venv/.dev
 	$(BIN)/python -m pytest -m "not slow"
+
+bench: .venv/.dev
+	$(BIN)/python benchmarks/pipeline.py $(CORPUS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -6,23 +6,19 @@ The corpus needs gold utterances with word times. Each run is the real command, 
 import argparse
 import json
 import math
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.speed.workload import shifted
+from benchmarks.watching import watched
 from mmsi import reference_files
 from mmsi.corpus import open_corpus
 from mmsi.metrics.attribution import Attribution
@@ -65,13 +61,14 @@ def measure(folder: Path, video: str, gold: Sequence[Utterance], seconds: float)
         period, sound = recording.duration, recording.sound(0, recording.duration)
     assert sound is not None
     file.write_bytes(reference_files.wav(np.resize(sound.waveform(), round(len(sound.samples) * seconds / period))))
-    figures = _watched([str(ROOT / "jobs" / "run_labelling.py"), str(file), "--output", str(run)])
+    options = ("--output", run, "--profile", "portable", "--reasoner", "turn-taking")
+    cost = watched([ROOT / "jobs" / "run_labelling.py", file, *options])
 
     heard = [
         Utterance(row["speaker"], row["start"], row["end"], row["text"], words=tuple(Word(**w) for w in row["words"]))
         for row in table(run, "transcripts")
     ]
-    said = [_later(turn, loop * period) for loop in range(math.ceil(seconds / period)) for turn in gold]
+    said = [shifted(turn, loop * period) for loop in range(math.ceil(seconds / period)) for turn in gold]
     # One renaming for the whole recording, so that a person whose name changes on the way counts as wrong.
     sample, result = (
         Sample(Clip("all", "all", "sti", None), 0, gold=Cues(tuple(said))),
@@ -79,7 +76,9 @@ def measure(folder: Path, video: str, gold: Sequence[Utterance], seconds: float)
     )
     named = renamed(result, best_renamings([(sample, result)], {"all"})["all"]).cues.utterances
     words = [word for turn in heard for word in turn.words]
-    figures |= {
+    figures = {
+        "seconds": round(cost.seconds),
+        "megabytes": round(cost.megabytes),
         "speakers": len({turn.speaker for turn in heard} - {None}),
         "first": _accuracy(said, named, 0, _COMPARED_SECONDS),
         "last": _accuracy(said, named, seconds - _COMPARED_SECONDS, seconds),
@@ -92,21 +91,6 @@ def measure(folder: Path, video: str, gold: Sequence[Utterance], seconds: float)
     return figures
 
 
-def _watched(arguments: Sequence[str]) -> dict[str, Any]:
-    """The memory is that of the job and all of Ray, with shared pages counted once."""
-    command = [sys.executable, *arguments, "--profile", "portable", "--reasoner", "turn-taking"]
-    began, peak = time.monotonic(), 0
-    with subprocess.Popen(command, env=os.environ | {"RAY_ADDRESS": "local"}) as job:
-        while job.poll() is None:
-            with suppress(psutil.Error):
-                family = [psutil.Process(job.pid), *psutil.Process(job.pid).children(recursive=True)]
-                peak = max(peak, sum(process.memory_full_info().pss for process in family))
-            time.sleep(2)
-    if job.returncode:
-        raise SystemExit(f"the job exited with {job.returncode}")
-    return {"seconds": round(time.monotonic() - began), "megabytes": round(peak / 2**20)}
-
-
 def _accuracy(said: Sequence[Utterance], heard: Sequence[Utterance], start: float, end: float) -> dict[str, float]:
     gold, found = (
         Cues(tuple(turn for turn in turns if start <= turn.start and turn.end <= end)) for turns in (said, heard)
@@ -114,11 +98,6 @@ def _accuracy(said: Sequence[Utterance], heard: Sequence[Utterance], start: floa
     attribution = Attribution(CueSource("tools", verbal=True, nonverbal=False), None)
     attribution.add(gold, found)
     return {name: attribution.figures()[name]["percent"] for name in ("word_speaker_accuracy", "word_error_rate")}
-
-
-def _later(turn: Utterance, by: float) -> Utterance:
-    words = tuple(replace(word, start=word.start + by, end=word.end + by) for word in turn.words)
-    return replace(turn, start=turn.start + by, end=turn.end + by, words=words)
 
 
 def _start(turn: Utterance) -> float:
