@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from mmsi.records import Event
+from mmsi.temporal.parsing.commas import DASHES
 from mmsi.temporal.parsing.spans import Mark, marks
-from mmsi.temporal.parsing.times import DASHES, ROUGHLY, before
+from mmsi.temporal.parsing.times import ROUGHLY, before
 
 _NUMBERING = r"(?:\d{1,3}[.)](?!\d)|\d{1,3}(?= [-|])|(?:step|event|scene|segment|part|clip) ?#?\d{1,3}\b)"
 _DECOR = rf"[ \t*_`#•>|:.{DASHES}]{{0,8}}"

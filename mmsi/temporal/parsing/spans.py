@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmsi.records import Event
-from mmsi.temporal.parsing.times import DASHES, ROUGHLY, Number, before, is_count, is_length, numbers
+from mmsi.temporal.parsing.commas import DASHES
+from mmsi.temporal.parsing.times import ROUGHLY, Number, before, is_count, is_length, numbers
 
 _PAD = r"(?: \(start\))?[ \t*_`\"'<>]{0,8}"
 RANGE = re.compile(
@@ -32,6 +33,9 @@ _LEADS_TO_TIME = re.compile(
     re.IGNORECASE,
 )
 _AT = re.compile(rf"\b(?:at|from|to|until|by|around){_PAD}{ROUGHLY}\Z", re.IGNORECASE)
+# An end that is only a piece of "1.234,5" or "7,2,8,0".
+_PIECE_BEFORE = re.compile(r"\d(?:\.\d{3}|,\d{1,20}),\Z")
+_PIECE_AFTER = re.compile(r",\d{1,20},\d")
 _FURTHEST_LABEL = 300  # Characters between a start and its end.
 
 
@@ -95,6 +99,8 @@ def _is_range(text: str, one: Number, following: Sequence[Number]) -> bool:
 
 
 def _range(text: str, one: Number, other: Number) -> Mark | None:
+    if (one.whole and before(_PIECE_BEFORE, text, one.left)) or (other.whole and _PIECE_AFTER.match(text, other.right)):
+        return None
     unit = other.unit or one.unit
     led = bool(before(_LEADS_TO_TIME, text, one.left))
     counts = is_count(text, other) and (other.whole or one.whole) and not (one.unit and not other.whole)

@@ -42,8 +42,10 @@ def events(text: str) -> list[Event]:
 def moments(text: str) -> list[Event]:
     found = []
     for fields in _objects(text):
-        times, scores = (_listed(next(_values(fields, key), [])) for key in (_WHEN, _SCORE))
-        known = paired([_seconds(time) for time in times], [_score(score) for score in scores])
+        times, scores = (next(_values(fields, key), []) for key in (_WHEN, _SCORE))
+        if isinstance(times, str) and "," in times:  # "4,8" may be one time or two.
+            continue
+        known = paired([_seconds(time) for time in _listed(times)], [_score(score) for score in _listed(scores)])
         found += [event for event in known if not math.isnan(event.start)]
     return found
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-DASHES = "\\-\u2010-\u2015\u2212"
-"""For use inside a character class."""
+from mmsi.temporal.parsing.commas import DASHES, with_points
+
 _CONTEXT = 80  # Characters looked at on either side of a number, which keeps every search short.
 
 _THOUSANDS = rf"\d,\d{{3}}(?=(?:\.\d{{1,9}})?[ ]?(?:[{DASHES}s]|to\b))"  # Elsewhere, a comma parts two numbers.
@@ -59,7 +59,8 @@ class Number:
 
 
 def numbers(text: str) -> list[Number]:
-    return [_number(match) for match in _TIME.finditer(text) if not _TIME_OF_DAY.match(text, match.end())]
+    found = _TIME.finditer(with_points(text))
+    return [_number(match) for match in found if not _TIME_OF_DAY.match(text, match.end())]
 
 
 def before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
