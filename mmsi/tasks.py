@@ -1,4 +1,8 @@
-"""The questions that a sample can ask."""
+"""The questions that a sample can ask.
+
+A task is a line in TASKS and a file of its wording: `mmsi/reasoning/templates/NAME.jinja` if it asks who, and
+`mmsi/temporal/wordings/NAME.yaml` if it asks when. Parsers and metrics go by its kind of answer.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,19 +11,25 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A kind of question, and all that the pipeline needs to know of it. Its wording goes by its name."""
+    """A kind of question, and all that the pipeline needs to know of it."""
 
     name: str
-    answer: Literal["participant", "span", "events", "moments"] = "participant"
     cues: frozenset[str] = frozenset({"verbal", "nonverbal"})  # Those that it may be given.
+    rules: Mapping[str, float] = field(default_factory=dict)  # The default prior: log-odds by turn-taking feature.
+    answer: Literal["participant", "span", "events", "moments"] = "participant"
     hears: bool = True  # Whether it may be given the clip's sound.
     needs_query: bool = False
-    rules: Mapping[str, float] = field(default_factory=dict)  # The default prior: log-odds by turn-taking feature.
+    headline: str | None = None  # The figure that a temporal task is judged by, if not its kind's usual one.
 
     @property
     def has_participants(self) -> bool:
         """Whether it asks who, and so needs a scene's people. The other tasks ask when."""
         return self.answer == "participant"
+
+    @property
+    def rates_clips(self) -> bool:
+        """Whether its moments stand for two-second clips that are rated for a query, as in QVHighlights."""
+        return self.answer == "moments" and self.needs_query
 
 
 STI = Task(
@@ -53,13 +63,13 @@ TASKS = {
     for task in (
         STI,
         PCR,
-        Task("grounding", "span", _SPEECH, needs_query=True),
-        Task("dense_captioning", "events", _SPEECH),
-        Task("step_localization", "events", _SPEECH),
-        Task("summarization", "moments", _SPEECH),
-        Task("highlights", "moments", _SPEECH, needs_query=True),
+        Task("grounding", _SPEECH, answer="span", needs_query=True),
+        Task("dense_captioning", _SPEECH, answer="events"),
+        Task("step_localization", _SPEECH, answer="events", headline="f1"),
+        Task("summarization", _SPEECH, answer="moments"),
+        Task("highlights", _SPEECH, answer="moments", needs_query=True),
         # It asks for speech from the picture, so sound or a transcript would give the answer away.
-        Task("speech_transcription", "events", frozenset(), hears=False),
+        Task("speech_transcription", frozenset(), answer="events", hears=False),
     )
 }
 

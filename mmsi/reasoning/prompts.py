@@ -1,7 +1,7 @@
 """Turning a question into a prompt, by templates that a user can replace. Inference and training share this."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
@@ -13,8 +13,8 @@ from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
 from mmsi.stretch import Question
-from mmsi.tasks import TASKS, temporal_tasks
-from mmsi.temporal.instructions import FORMS, WORDINGS
+from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
+from mmsi.temporal.instructions import FORMS, task_text
 from mmsi.temporal.prompts import Description, TemporalPrompts, Thing
 
 __all__ = ["UNKNOWN", "PromptWriter", "defuse", "prompt_digest", "temporal_prompt_digest"]
@@ -22,27 +22,29 @@ __all__ = ["UNKNOWN", "PromptWriter", "defuse", "prompt_digest", "temporal_promp
 UNKNOWN = "Unknown"
 
 
-def prompt_digest(settings: Settings) -> str:
-    """Changes with the text of any template of STI and PCR. Refuses a folder of templates that cannot be used."""
-    texts = {}
-    if settings.reasoning.backend != "turn-taking":
-        writer = PromptWriter(settings.reasoning)
-        for task in (name for name, task in TASKS.items() if task.has_participants):
-            writer(_rehearsal(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
-        texts = writer.texts
-    return _digest(sorted(texts.items()))
+def prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.keys()) -> str:
+    """Changes with the text of any template that these tasks use. Refuses a folder of templates that cannot be used."""
+    if settings.reasoning.backend == "turn-taking":
+        return _digest([])
+    # Stored runs have the digest of both, whichever they asked.
+    asked = [name for name, task in TASKS.items() if task.has_participants and (name in tasks or task in (STI, PCR))]
+    writer = PromptWriter(settings.reasoning)
+    for task in asked:
+        writer(_rehearsal(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
+    unused = {f"{task}.jinja" for task in TASKS if task not in asked}
+    return _digest(sorted((name, text) for name, text in writer.texts.items() if name not in unused))
 
 
-def temporal_prompt_digest(settings: Settings) -> str:
-    """The same for every template, and for the wordings of the temporal tasks."""
-    templates = Templates(settings.reasoning.templates)
+def temporal_prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.keys()) -> str:
+    """The same for the templates and wordings of the temporal ones among them."""
+    templates, asked = Templates(settings.reasoning.templates), sorted(temporal_tasks(tasks))
     prompts = TemporalPrompts(templates, TemporalSettings(transcript=True))
     media = frozenset({"image", "video"})
-    for question in map(_rehearsal, temporal_tasks(TASKS)):
+    for question in map(_rehearsal, asked):
         prompts.watching(question, _footage(question, media), media)
         prompts.describing(question.frames[0])
         prompts.reading(question, [Description(0, "A cup.", (Thing("cup", (0, 0, 1, 1)),))])
-    return _digest((sorted(templates.all_texts.items()), WORDINGS, FORMS))
+    return _digest((sorted(templates.temporal_texts.items()), [task_text(task) for task in asked], FORMS))
 
 
 class PromptWriter:

@@ -35,12 +35,12 @@ class Templates:
             own = _templates_in(checkpoints.fetch(replacements, "reasoning.templates", patterns=["*.jinja"]))
             if not own.keys() & (names := sorted(bundled | temporal)):
                 raise Refusal(f"{replacements} (reasoning.templates) must be a folder with one of {', '.join(names)}.")
-        self.participant_texts = bundled | own
-        self.all_texts = bundled | temporal | own
+        self.participant_texts, self.temporal_texts = bundled | own, temporal | own
+        texts = bundled | temporal | own
         self._environment = SandboxedEnvironment(
-            loader=DictLoader(self.all_texts), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+            loader=DictLoader(texts), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        for name in self.all_texts:
+        for name in texts:
             try:
                 self._environment.get_template(name)
             except TemplateError as error:

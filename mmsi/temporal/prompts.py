@@ -1,7 +1,7 @@
 """A temporal question as a prompt: with its frames, or with descriptions of them. Times count from the clip's start."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
 from mmsi.media import Frame
@@ -11,7 +11,7 @@ from mmsi.records import Box
 from mmsi.settings.temporal import TemporalSettings
 from mmsi.stretch import Question, end_of
 from mmsi.tasks import TASKS
-from mmsi.temporal.instructions import instruction, wording_of
+from mmsi.temporal.instructions import instruction, task_text, wording_of
 
 T = TypeVar("T")
 
@@ -80,7 +80,8 @@ class TemporalPrompts:
     def reading(self, question: Question, descriptions: Sequence[Description]) -> Prompt:
         """For a language model, which has the descriptions in place of the frames."""
         task, values = TASKS[question.clip.task], self._values(question)
-        system = self._templates.render("captions_system.jinja", {"task": task.name, "answer": task.answer})
+        about_task = {"task": task.name, "answer": task.answer, **asdict(task_text(task.name))}
+        system = self._templates.render("captions_system.jinja", about_task)
         lines = [
             {
                 "time": _since(question, each.time),

@@ -21,9 +21,9 @@ _SHAPE_A_TEMPORAL_QUESTION = ("frames", "frame_size", "transcript", "sound")
 def prompt_of(task: str, settings: Settings) -> dict[str, Any]:
     """The version of a task's templates, and the settings that shape its prompt."""
     if TASKS[task].has_participants:
-        version, section, names = prompt_digest(settings), "reasoning", _SHAPE_A_CHOICE
+        version, section, names = prompt_digest(settings, [task]), "reasoning", _SHAPE_A_CHOICE
     else:
-        version, section, names = temporal_prompt_digest(settings), "temporal", _SHAPE_A_TEMPORAL_QUESTION
+        version, section, names = temporal_prompt_digest(settings, [task]), "temporal", _SHAPE_A_TEMPORAL_QUESTION
     values = getattr(settings, section)
     return {"version": version, "settings": {f"{section}.{name}": getattr(values, name) for name in names}}
 

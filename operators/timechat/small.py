@@ -15,7 +15,8 @@ from mmsi.records import Clip, Cues
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
 from mmsi.stretch import Question
-from mmsi.temporal.instructions import WORDING_COUNT, WORDINGS
+from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.temporal.instructions import WORDING_COUNT
 from operators.timechat.config import Stack, TimeChatConfig
 from operators.timechat.connector import Connector
 from operators.timechat.folders import Frozen
@@ -60,7 +61,7 @@ def random_parts(config: TimeChatConfig) -> tuple[Frozen, Connector]:
 
 def _usual_texts() -> Iterator[str]:
     """Every temporal task in every wording, so that what all prompts say comes to few tokens."""
-    for task, wording in product(WORDINGS, range(WORDING_COUNT)):
+    for task, wording in product(temporal_tasks(TASKS), range(WORDING_COUNT)):
         question = Question(Clip("sample", "scene", task, None, 0, 1), (), Cues(), (Frame(0, b""),))
         prompt = PromptWriter(ReasoningSettings(), TemporalSettings(wording=wording))(
             question, (), frozenset({"video"})

@@ -9,7 +9,8 @@ from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
 from mmsi.importers.temporal import timeit_turns
 from mmsi.records import Event, Utterance
-from mmsi.temporal.instructions import WORDINGS, instruction
+from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.temporal.instructions import instruction, task_text
 from tests.support.manifests import sample, write_corpus
 from tests.support.runs import DEMO
 from tests.support.temporal import imported, row
@@ -132,8 +133,8 @@ def test_a_timeit_source_or_option_settles_the_task_and_a_video_gives_the_durati
 
 
 def test_every_wording_of_an_export_is_recognised():
-    for task, wordings in WORDINGS.items():
-        for number, wording in enumerate(wordings):
+    for task in temporal_tasks(TASKS):
+        for number, wording in enumerate(task_text(task).instructions):
             asked = instruction(task, 'say "step": 1-2 s', number)
             assert timeit_turns.without_transcript(asked) == ((), asked)
             assert timeit_turns.task_of(asked, "", "") == task

@@ -26,7 +26,7 @@ def prints(tasks, overrides=None):
     ],
 )
 def test_the_prompts_of_sti_and_pcr_keep_their_digest(profile, overrides, digest):
-    assert prompt_digest(loading.load(profile, overrides)) == digest
+    assert prompt_digest(loading.load(profile, overrides), ["sti"]) == digest
 
 
 def test_their_samples_keep_their_digests():

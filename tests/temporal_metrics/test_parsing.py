@@ -203,7 +203,7 @@ def test_any_text_gives_ordered_finite_events(text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("piece", ["1", "1,", "1,2, ", " ", "1:", '{"a":', "* ", "1-2s,", "\n", "(1,", "{'", "start 1 "])
+@pytest.mark.parametrize("piece", ["1", "1,", "1,2, ", " ", "1:", '{"a":', "* ", "1-2s,", "\n", "(1,", "{'", "end 1 "])
 def test_a_reply_that_goes_on_repeating_itself_keeps_its_first_span(piece):
     reply = f"1 - 2 s, wave. {piece * (6_000 // len(piece))} 3 s"
     assert parse("grounding", reply) == (Event(1, 2),)

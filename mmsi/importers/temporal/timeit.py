@@ -13,7 +13,7 @@ from mmsi.importers.imported import Imported, OpenRecording
 from mmsi.importers.temporal import timeit_turns
 from mmsi.importers.temporal.annotations import Annotations, field, listed, sentence
 from mmsi.records import Clip, Cues, Sample
-from mmsi.tasks import TASKS
+from mmsi.tasks import TASKS, temporal_tasks
 from mmsi.temporal.parsing import parse
 from mmsi.temporal.videos import CLIP_SECONDS
 
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    tasks = [name for name, task in TASKS.items() if not task.has_participants]
+    tasks = temporal_tasks(TASKS)
     parser.add_argument("--task", choices=tasks, help="the task of every turn (default: told from each turn's words)")
 
 
@@ -47,7 +47,7 @@ def convert(arguments: argparse.Namespace, open_recording: OpenRecording) -> Imp
                 continue
             if any(event.end > MAX_TIME_SECONDS for event in events):
                 raise BadCell("an answer has a time that lies in no recording. Give seconds from the video's start.")
-            if task == "highlights":
+            if TASKS[task].rates_clips:
                 events = tuple(replace(each, end=each.start + CLIP_SECONDS) for each in events)
             query = None
             if TASKS[task].needs_query and not (query := timeit_turns.query_of(task, instruction)):

@@ -3,7 +3,8 @@
 import re
 
 from mmsi.records import Utterance
-from mmsi.temporal.instructions import WORDINGS, instruction
+from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.temporal.instructions import WORDING_COUNT, instruction
 from mmsi.temporal.parsing import parse, spans
 
 _TRANSCRIPT_LABEL = re.compile(r"(?:transcribed speech|transcript(?:ion)?|subtitles)\s?:", re.IGNORECASE)
@@ -16,8 +17,8 @@ _QUOTE_CLOSES = re.compile(r"['\"\u2019\u201d](?!\w)")
 _NEXT_SENTENCE = re.compile(r"[.?!]\s+(?=[A-Z])|\n")
 _OWN = [
     (task, instruction(task, "\0", number).partition("\0"))
-    for task, wordings in WORDINGS.items()
-    for number in range(len(wordings))
+    for task in temporal_tasks(TASKS)
+    for number in range(WORDING_COUNT)
 ]
 # In order: the first task whose words are in the instruction, or else in the name of its source.
 _BY_SCORES = {"highlights": r"query|highlight content|qvh", "summarization": r"summar|key ?frame|tvsum|summe"}

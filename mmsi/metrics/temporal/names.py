@@ -3,16 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mmsi.tasks import TASKS, temporal_tasks
+
 Figures = Mapping[str, float | None]
 
-HEADLINES = {
-    "grounding": "r1_at_0.5",
-    "highlights": "map",
-    "summarization": "map",
-    "dense_captioning": "soda_c",
-    "speech_transcription": "soda_c",
-    "step_localization": "f1",
-}
+_USUAL_HEADLINES = {"span": "r1_at_0.5", "events": "soda_c", "moments": "map"}
+HEADLINES = {name: TASKS[name].headline or _USUAL_HEADLINES[TASKS[name].answer] for name in temporal_tasks(TASKS)}
 """The figure that the gate, trends and sweeps follow."""
 JAVA, SUBSTITUTE = "java", "substitute"
 BY_METEOR = ("soda_c", "soda_c_columns_in_order", "soda_c_corrected", "meteor")

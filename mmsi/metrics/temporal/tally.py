@@ -80,7 +80,7 @@ class Temporal:
             return grounding.figures(sample.events, found)
         if task.answer == "moments":
             self._without_duration += sample.clip.end is None
-            rank = highlights.highlight_figures if task.needs_query else highlights.summary_figures
+            rank = highlights.highlight_figures if task.rates_clips else highlights.summary_figures
             return rank(sample.clip, sample.events, found)
         video = captioning.Video(sample.events, found)
         if not self._meteor_error:
