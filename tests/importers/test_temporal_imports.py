@@ -48,6 +48,12 @@ def test_charades_ids_are_line_numbers_and_videos_are_found_in_any_folder(read, 
         read("charades-sta", "EF3 0 1##waves", "--videos", tmp_path / "videos")
 
 
+def test_charades_times_may_be_negative_or_have_a_comma_unless_it_is_in_doubt(read):
+    assert read("charades-sta", "AB1 -0.1 6,9##waves")[0].events == (Event(0, 6.9),)
+    with pytest.raises(Refusal, match=r"line 1: time '1,012' could mean 1012 or 1\.012 seconds"):
+        read("charades-sta", "AB1 998 1,012##waves")
+
+
 def test_qvhighlights_with_and_without_labels(read):
     query = {"qid": 7, "query": "A dog.", "vid": "x_60.0_210.0", "duration": 150}
     labels = {"qid": 8, "relevant_clip_ids": [3], "saliency_scores": [[4, 2, 0]], "relevant_windows": [[6, 8]]}

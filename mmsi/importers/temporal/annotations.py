@@ -3,6 +3,7 @@
 import argparse
 import json
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +21,8 @@ from mmsi.records import Event, Sample
 from mmsi.temporal.videos import is_video, video_stem
 
 T = TypeVar("T")
+_IN_DOUBT = re.compile(r"[1-9]\d{0,2},\d{3}")
+_NEGATIVE = re.compile(r"-\d+(?:[.,]\d+)?")
 
 
 class Annotations:
@@ -84,10 +87,7 @@ class Annotations:
         """The published files have spans that run backwards, or start just before zero."""
         if not isinstance(ends, list) or len(ends) != 2:
             raise BadCell(f"{shown(ends)} is no span. Write [start, end], in seconds.")
-        times = [
-            0.0 if isinstance(end, int | float) and end < 0 else field({"time": end}, "time", cells.seconds)
-            for end in ends
-        ]
+        times = [field({"time": end}, "time", _time) for end in ends]
         if times[0] > times[1]:
             self.notes.add("Spans whose ends were swapped", str(place))
         return Event(min(times), max(times), text)
@@ -161,6 +161,14 @@ def field(entry: object, key: str, read: Callable[[Any], T | None]) -> T:
     if value is None:
         raise BadCell(f"{key} is {'empty' if key in entry else 'missing'}. Fill it in, or check the file's format.")
     return value
+
+
+def _time(value: object) -> float | None:
+    if isinstance(value, str) and _IN_DOUBT.fullmatch(value):
+        whole, fraction = value.replace(",", ""), value.replace(",", ".")
+        raise BadCell(f"{shown(value)} could mean {whole} or {fraction} seconds. Write one of those.")
+    negative = _NEGATIVE.fullmatch(value) if isinstance(value, str) else isinstance(value, int | float) and value < 0
+    return 0.0 if negative else cells.seconds(value)
 
 
 def listed(value: object) -> list[Any]:
