@@ -194,6 +194,11 @@ def test_an_answer_is_written_from_the_start_of_its_clip():
     )
 
 
+def test_a_scored_span_is_written_as_each_of_its_clips():
+    reply = written("highlights", [Event(4, 10, score=3), Event(14.1, 16.1, score=4)])
+    assert reply == "The moments are at 4.0, 6.0, 8.0, 14.1 seconds. Their scores are 3.0, 3.0, 3.0, 4.0."
+
+
 @given(
     st.lists(st.sampled_from([*'015.:,-[]{}"\n s', " to ", "start", "end", "score", "1e999", '"time":'])).map("".join)
 )
