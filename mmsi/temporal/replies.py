@@ -4,20 +4,15 @@ from dataclasses import replace
 
 from mmsi.reasoning.conversation import Response
 from mmsi.reasoning.replies import conclusion_of, trace_of
-from mmsi.records import Answer, Clip
+from mmsi.records import Answer, Clip, Event
 from mmsi.settings.temporal import TemporalSettings
 from mmsi.stretch import end_of
 from mmsi.temporal.parsing import parse
 
 
 def answer_of(clip: Clip, response: Response, settings: TemporalSettings) -> Answer:
-    """The model counts from the clip's start, and the answer's events from the recording's."""
     raw = response.drafts[0].text
-    found = parse(clip.task, conclusion_of(raw), end_of(clip) - clip.start if settings.cut_to_duration else None)
-    events = tuple(
-        replace(event, start=round(clip.start + event.start, 6), end=round(clip.start + event.end, 6))
-        for event in found
-    )
+    events = events_in(raw, clip, end_of(clip) - clip.start if settings.cut_to_duration else None)
     return Answer(
         answer=None,
         outcome="answered" if events else "unparsed",
@@ -25,4 +20,12 @@ def answer_of(clip: Clip, response: Response, settings: TemporalSettings) -> Ans
         raw=raw,
         frames_dropped=response.frames_dropped,
         events=events,
+    )
+
+
+def events_in(reply: str, clip: Clip, duration: float | None = None) -> tuple[Event, ...]:
+    """The reply counts from the clip's start, and the events from the recording's."""
+    return tuple(
+        replace(event, start=round(clip.start + event.start, 6), end=round(clip.start + event.end, 6))
+        for event in parse(clip.task, conclusion_of(reply), duration)
     )

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from mmsi.corpus import cells
@@ -12,11 +11,10 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.limits import MAX_TIME_SECONDS
 from mmsi.corpus.problems import listing, shown
 from mmsi.corpus.tables import Row
-from mmsi.reasoning.replies import conclusion_of
 from mmsi.records import Answer, Clip, Event
 from mmsi.tasks import TASKS
-from mmsi.temporal.parsing import parse
 from mmsi.temporal.parsing.moments import paired
+from mmsi.temporal.replies import events_in
 from mmsi.temporal.videos import CLIP_SECONDS, video_stem
 
 IDS = ("sample_id", "id", "qid", "video")
@@ -51,19 +49,12 @@ def answer_in(row: Row, clip: Clip) -> Answer:
         raise BadCell(f"{given[0]} does not answer {clip.task}. Give one of {listing([*_FORMS[kind], 'answer'])}.")
     try:
         text = cells.text(row.get("answer"))
-        events = _events(column, row, clip) if column != "answer" else _from_text(text or "", clip)
+        events = _events(column, row, clip) if column != "answer" else events_in(text or "", clip)
         column = "reasoning or raw"
         reasoning, raw = cells.text(row.get("reasoning")), cells.text(row.get("raw")) or text
     except BadCell as error:
         raise BadCell(f"{column} {error}") from error
     return Answer(None, "answered" if events else "unparsed", reasoning=reasoning, raw=raw, events=tuple(events))
-
-
-def _from_text(text: str, clip: Clip) -> Sequence[Event]:
-    return [
-        replace(each, start=round(clip.start + each.start, 6), end=round(clip.start + each.end, 6))
-        for each in parse(clip.task, conclusion_of(text))
-    ]
 
 
 def _events(column: str, row: Row, clip: Clip) -> Sequence[Event]:
