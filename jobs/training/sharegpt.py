@@ -7,7 +7,7 @@ import os
 import threading
 import wave
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from jobs.steps.console import Progress, say
@@ -82,7 +82,11 @@ def _index_in(output: str) -> dict[str, Any]:
     """The output may be LLaMA-Factory's own data folder, whose other datasets must stay listed."""
     location = storage.join(output, INDEX)
     with storage.reaching(location):
-        return dict(json.loads(storage.read(location))) if storage.exists(location) else {}
+        stored = storage.read(location) if storage.exists(location) else b"{}"
+    with suppress(ValueError):
+        if isinstance(index := json.loads(stored), dict):
+            return index
+    raise Refusal(f"{location} is no JSON object, so nothing can be added to it. Mend it, or choose another --output.")
 
 
 class _Media:

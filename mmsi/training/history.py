@@ -24,6 +24,10 @@ class History:
     def step(self) -> int:
         return len(self.losses)
 
+    @property
+    def has_learned(self) -> bool:
+        return any(loss is not None for loss in self.losses)
+
     def end_epoch(self, validation: dict[str, Any] | None) -> None:
         """`validation` has the `loss` on held-out scenes, and `scores` by task."""
         loss = _mean(self.losses[self.epochs[-1]["step"] if self.epochs else 0 :])

@@ -23,6 +23,7 @@ from operators.timechat.folders import Frozen, Tuning
 from operators.timechat.inputs import Input, InputBuilder
 from operators.timechat.model import TimeChat
 from operators.timechat.weights import check
+from operators.training.precision import number_type
 from operators.training.trainee import Trainee
 
 Prepared = tuple[Input, list[int]]
@@ -53,9 +54,7 @@ class TimeChatTrainee(Trainee[Prepared]):
         name, setting = reasoning.model, "reasoning.model"
         with loading(name, setting):
             folder = runtime.fetch(name, setting)
-            frozen = Frozen.load(
-                folder, hardware.number_type(reasoning.dtype, on_gpu=torch.bfloat16), hardware.device()
-            )
+            frozen = Frozen.load(folder, number_type(reasoning.dtype), hardware.device())
             start = Tuning.of_model(folder)
         lora = Lora(rank=training.rank, alpha=training.lora_alpha)
         self._peft = get_peft_model(frozen.language, folders.lora_config(lora, training.dropout))

@@ -18,15 +18,18 @@ from mmsi.reasoning.conversation import Request
 from mmsi.reasoning.replies import ANSWER_OPEN
 from mmsi.settings import Settings
 from mmsi.settings.training import TrainingSettings
+from mmsi.temporal.prompts import TimedPrompt
 from mmsi.training.examples import Example
-from operators import hardware
 from operators.reasoning.adapters import ADAPTER_FILES, Adapters
 from operators.reasoning.chat_model import ChatModel
 from operators.reasoning.engine import Reading
 from operators.reasoning.in_process import InProcess
 from operators.reasoning.loading import load_chat_model
 from operators.runtime import Runtime, loading
+from operators.training.precision import number_type
 from operators.training.trainee import Trainee
+
+_NO_ROOM = "the context holds none of its frames. Raise reasoning.context, or lower reasoning.max_new_tokens."
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,7 +41,9 @@ class Encoded:
 class _Inference(InProcess):
     def fitted(self, request: Request, reply_length: int) -> Any:
         """The prompt with the very frames that inference would keep."""
-        prompt = self._fit(request)[0]
+        prompt, dropped = self._fit(request)
+        if isinstance(request.prompt, TimedPrompt) and dropped >= request.prompt.frame_count:
+            raise SampleError(_NO_ROOM)  # It would be taught to guess.
         if prompt.length + reply_length > self._context:
             raise SampleError(
                 f"the prompt has {prompt.length} tokens and the reply {reply_length}, but the context holds "
@@ -52,7 +57,8 @@ class ChatTrainee(Trainee[Encoded]):
         self._settings, self._runtime = settings.reasoning, runtime
         name, start = self._settings.model, self._settings.adapter
         with loading(name, "reasoning.model"):
-            self._chat = chat = load_chat_model(runtime.fetch(name, "reasoning.model"), self._number_type())
+            folder = runtime.fetch(name, "reasoning.model")
+            self._chat = chat = load_chat_model(folder, number_type(self._settings.dtype))
             self._end_of_reply = chat.end_of_reply()
         self.model, self.media = chat.model, chat.media
         if start:
@@ -132,11 +138,6 @@ class ChatTrainee(Trainee[Encoded]):
         weights = get_peft_model_state_dict(self._peft, adapter_name=self._slot, save_embedding_layers=False)
         on_cpu = {key: weight.cpu().contiguous() for key, weight in weights.items()}
         save_file(on_cpu, folder / "adapter_model.safetensors", {"format": "pt"})
-
-    def _number_type(self) -> torch.dtype:
-        best = hardware.number_type(self._settings.dtype, on_gpu=torch.bfloat16)
-        # On a GPU without bf16: in fp16, small gradients vanish.
-        return torch.float32 if best == torch.float16 and self._settings.dtype == "auto" else best
 
 
 def _lora(chat: ChatModel, training: TrainingSettings) -> LoraConfig:

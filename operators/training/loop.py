@@ -91,7 +91,7 @@ class _Training:
                 history.end_epoch(figures)
                 # At an epoch's end only here, or a resumed training would pass over its validation.
                 self._save()
-        if not any(loss is not None for loss in history.losses):
+        if not history.has_learned:
             return False
         if self._team.leads:
             self._publish()
@@ -156,7 +156,8 @@ class _Training:
 
     def _save(self) -> None:
         """One file, so that a checkpoint is whole or absent on any store."""
-        if not self._team.leads:
+        # Steps in which every sample failed would be resumed as done, even once the cause is mended.
+        if not self._team.leads or not self.history.has_learned:
             return
         began = time.monotonic()
         self.history.seconds = round(began - self._began, 1)

@@ -5,11 +5,14 @@ from dataclasses import replace
 import pytest
 
 from mmsi.errors import SampleError
+from mmsi.reasoning.conversation import Request
+from mmsi.records import Event
 from mmsi.settings import loading
 from mmsi.training.examples import ExampleWriter, Lesson
 from tests.reasoning.test_other_models import smolvlm, text_model  # noqa: F401
 from tests.support.questions import enrol, question
 from tests.support.training import COMPACT
+from tests.support.watching import temporal_question
 
 pytestmark = pytest.mark.slow
 
@@ -102,3 +105,29 @@ def test_a_reply_is_never_cut_nor_taken_for_a_special_token(small_qwen, tmp_path
         trainee.prepare(replace(example, reply="<think>" + "and so on " * 300))
     with pytest.raises(SampleError, match="special token"):
         trainee.prepare(replace(example, reply="<think><|IMAGE|>"))
+
+
+def test_a_temporal_answer_is_never_taught_without_a_frame(small_qwen, tmp_path):
+    asked, roomy = temporal_question(), trainee_and_example(small_qwen, tmp_path)[0]
+    write = ExampleWriter(loading.load("portable"), roomy.media)
+    example = write(Lesson(asked.clip, events=(Event(1, 2),)), asked, None)
+    blind = roomy.backend().engine.prepare(example.prompt.thinned(0))
+    assert roomy.prepare(example).prompt.length > blind.length
+    room = roomy.backend()._room(Request(example.prompt, seeds=(None,)))
+    cramped, _ = trainee_and_example(small_qwen, tmp_path, context=blind.length + room)
+    with pytest.raises(SampleError, match="none of its frames"):
+        cramped.prepare(example)
+
+
+@pytest.mark.parametrize(
+    ("setting", "has_bf16", "wanted"),
+    [("auto", True, "bfloat16"), ("auto", False, "float32"), ("float16", False, "float16")],
+)
+def test_a_gpu_trains_in_fp16_only_if_asked(setting, has_bf16, wanted, monkeypatch):
+    import torch
+
+    from operators.training.precision import number_type
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_bf16)
+    assert number_type(setting) == getattr(torch, wanted)

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from jobs import export_run
+from mmsi.errors import Refusal
 from mmsi.records import Cues, Player
 from mmsi.traces.trace import Trace
 from tests.support.questions import turns
@@ -55,6 +56,13 @@ def test_a_corpus_of_text_has_no_media_columns_and_no_test_samples(corpus, tmp_p
     index, tables = exported(corpus, tmp_path / "data", "--cues", "gold")
     assert index["mmsi_sti"]["columns"] == {"messages": "messages"}
     assert [row["sample_id"] for row in tables["mmsi_sti"]] == [f"s{number}" for number in range(12)]
+
+
+def test_an_index_that_is_broken_is_refused_and_kept(corpus, tmp_path):
+    (tmp_path / "dataset_info.json").write_text('{"theirs": {},')
+    with pytest.raises(Refusal, match="is no JSON object"):
+        exported(corpus, tmp_path, "--cues", "gold")
+    assert (tmp_path / "dataset_info.json").read_text() == '{"theirs": {},'
 
 
 def test_traces_bring_their_cues_and_count_only_while_they_end_in_the_gold_answer(corpus, tmp_path, monkeypatch):

@@ -166,6 +166,13 @@ def test_it_stops_early_when_every_sample_fails(tmp_path, on_qwen):
     assert not (output / "adapter_config.json").exists()
 
 
+def test_a_training_that_learned_nothing_starts_again_once_mended(corpus, on_qwen, tmp_path):
+    command = [corpus, "--cues", "gold", "--output", tmp_path / "out", "--limit", "2", *on_qwen]
+    assert train_here(*command, "--set", "reasoning.context=20") == 3
+    assert train_here(*command) == 0
+    assert None not in card_of(tmp_path / "out")["history"]["losses"]
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
