@@ -42,7 +42,8 @@ def events(text: str) -> list[Event]:
 def moments(text: str) -> list[Event]:
     found = []
     for fields in _objects(text):
-        times, scores = (next(_values(fields, key), []) for key in (_WHEN, _SCORE))
+        times: Any = next(_values(fields, _WHEN), [])
+        scores: Any = next(_values(fields, _SCORE), [])
         if isinstance(times, str) and "," in times:  # "4,8" may be one time or two.
             continue
         known = paired([_seconds(time) for time in _listed(times)], [_score(score) for score in _listed(scores)])
