@@ -63,13 +63,16 @@ def launch(assignment: Assignment, workers: Workers, log_folder: str) -> Ending:
 
 
 def _environment(workers: Workers) -> dict[str, str]:
-    return {
+    environment = {
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "TOKENIZERS_PARALLELISM": "false",
         "OMP_NUM_THREADS": str(workers.threads),
-        # A thread that spins while its partner waits for a core makes a step many times slower.
-        "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE"),
-    } | ({} if workers.on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
+    }
+    # Waking a thread for each small operation halves the speed. But one that spins while its partner waits for a
+    # core does far worse.
+    if policy := os.environ.get("OMP_WAIT_POLICY", "PASSIVE" if workers.threads > workers.cpus else None):
+        environment["OMP_WAIT_POLICY"] = policy
+    return environment | ({} if workers.on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
 
 
 def _work(stored: "list[ray.ObjectRef[Assignment]]", workers: Workers) -> Ending:
