@@ -9,7 +9,7 @@ from mmsi import storage
 from mmsi.reasoning.prompts import prompt_digest, temporal_prompt_digest
 from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
-from mmsi.tasks import temporal_tasks
+from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 
 Fingerprints = dict[str, dict[str, Any]]
 """By stage, then by what it depends on."""
@@ -32,7 +32,10 @@ def fingerprints(
     for stage in ("decode", *stages):
         values = _section(stage, settings, revisions) | {f"{stage} code version": CODE_VERSIONS[stage]}
         if stage == "reasoning":
-            values["prompts"] = prompt_digest(settings)
+            # Every run has the paper's two prompts, and any other only if it asks that task.
+            others = [task for task in tasks if TASKS[task].has_participants and TASKS[task] not in (STI, PCR)]
+            values["prompts"] = prompt_digest(settings, ())
+            values |= {f"{task} prompt": prompt_digest(settings, [task]) for task in others}
         elif stage != "decode":
             values |= {"attribution": settings.attribution, "enrolment.people": settings.enrolment.people}
         found[stage] = values
@@ -41,7 +44,7 @@ def fingerprints(
         found["temporal"] = _section("temporal", settings, revisions) | _section("timechat", settings, revisions)
         found["temporal"] |= {
             "temporal code version": CODE_VERSIONS["temporal"],
-            "prompts": temporal_prompt_digest(settings),
+            **{f"{task} prompt": temporal_prompt_digest(settings, [task]) for task in temporal_tasks(tasks)},
         }
     return found
 

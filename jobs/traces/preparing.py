@@ -12,7 +12,7 @@ from jobs.steps.evaluation import Job
 from jobs.steps.opening import open_request
 from jobs.steps.options import Request
 from jobs.steps.workload import Workload
-from mmsi import fingerprint, needs, storage
+from mmsi import fingerprint, needs
 from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
 from mmsi.records import Sample
@@ -88,7 +88,7 @@ def prepare(request: TeachingRequest, cluster: Cluster) -> Job:
     prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
     prints["reasoning"]["--cues"] = "an earlier run's" if earlier else request.cues
 
-    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
+    source = places.lasting_name(corpus)
     identity = fingerprint.digest(source, prints, request.references, request.split)
     output = opening.output or places.default_output(f"{corpus.name}-{KIND}", identity)
     if not opening.output:

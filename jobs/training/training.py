@@ -71,7 +71,7 @@ def _prepare(asked: TrainingRequest, cluster: Cluster) -> Job:
     training, corpus = pinned.settings.training, selection.opening.corpus
     prints = fingerprint.fingerprints(["reasoning"], pinned.settings, pinned.revisions, selection.tasks)
     prints["training"] = loading.flatten({"training": training.model_dump(exclude=set(training.OPERATIONAL))})
-    source = corpus.name if places.is_disposable(corpus.location) else storage.redact(corpus.manifest)
+    source = places.lasting_name(corpus)
     chosen = request.references, selection.split, request.limit, request.cues, asked.traces, asked.reviewed_only
     identity = fingerprint.digest(source, prints, chosen)
     output = selection.opening.output or places.default_output(f"{corpus.name}-adapter", identity)

@@ -132,7 +132,9 @@ def _set_up(record: Record) -> dict[str, Any]:
     found["--cues"] = record["cues"]["source"]
     found |= {f"{key} revision": model["revision"] for key, model in record["models"].items()}
     for values in record["fingerprints"].values():
-        found |= {key: value for key, value in values.items() if key == "prompts" or key.endswith("code version")}
+        found |= {
+            key: value for key, value in values.items() if key == "prompts" or key.endswith(("code version", " prompt"))
+        }
     for name, stage in record["stages"].items():
         found |= {f"{name} {key} used": stage[key] for key in ("device", "dtype", "actors") if key in stage}
     return found

@@ -57,7 +57,7 @@ def test_a_temporal_run_is_held_to_its_settings(change):
 def test_a_temporal_template_is_fingerprinted_and_tried_before_any_work(tmp_path):
     def digest(text):
         (tmp_path / "video.jinja").write_text(text)
-        return prints(["grounding"], {"reasoning.templates": str(tmp_path)})["temporal"]["prompts"]
+        return prints(["grounding"], {"reasoning.templates": str(tmp_path)})["temporal"]["grounding prompt"]
 
     assert digest("{{ clip }} {{ instruction }}") != digest("{{ clip }} When: {{ query }}?")
     with pytest.raises(Refusal, match=r"video\.jinja.*'players' is undefined"):

@@ -1,7 +1,6 @@
 """Another system's answers to temporal tasks, in the layouts that the benchmarks' tools write."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -62,11 +61,11 @@ def _events(column: str, row: Row, clip: Clip) -> Sequence[Event]:
     if column == "span":
         return [Event(*_span(items))] if items else []
     if column == "timestamps":
-        return paired([_time(each) for each in items], [_number(each) for each in _list(row.get("scores"))])
+        return paired([_time(each) for each in items], [cells.number(each) for each in _list(row.get("scores"))])
     if column == "events":
         return [_event(each) for each in items]
     edges = [clip.start + CLIP_SECONDS * index for index in range(len(items) + 1)]
-    return [Event(edges[index], edges[index + 1], score=_number(each)) for index, each in enumerate(items)]
+    return [Event(edges[index], edges[index + 1], score=cells.number(each)) for index, each in enumerate(items)]
 
 
 def _event(item: object) -> Event:
@@ -75,7 +74,7 @@ def _event(item: object) -> Event:
     when = item.get("timestamp")
     if when is None:
         when = [item["start"], item["start"] if item.get("end") is None and "score" in item else item.get("end")]
-    score = None if item.get("score") is None else _number(item["score"])
+    score = None if item.get("score") is None else cells.number(item["score"])
     return Event(*_span(when), cells.text(item.get("caption") or item.get("text")), score)
 
 
@@ -98,16 +97,7 @@ def _span(ends: object) -> tuple[float, float]:
 
 def _time(value: object) -> float:
     """A model that regresses its times may put one before the start."""
-    time = cells.seconds(value) if isinstance(value, str) else _number(value)
+    time = cells.seconds(value) if isinstance(value, str) else cells.number(value)
     if time is None or abs(time) > MAX_TIME_SECONDS:
         raise BadCell(f"{shown(value)} is not a time within a recording. Give seconds from its start.")
     return time
-
-
-def _number(value: Any) -> float:
-    try:
-        if not isinstance(value, bool) and math.isfinite(number := float(value)):
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise BadCell(f"{shown(value)} is not a number. Write it as 3 or 2.5.")
