@@ -75,7 +75,7 @@ class Recipe:
         with self.timed("people"):
             looks = [(who.name, self.look_of(file)) for who in cast for file in who.images]
             boxes = [found.box for found in self.detect([image])[0]]
-            seen = self.embed_crops([_crop(image, box) for box in boxes]) if boxes else []
+            seen = list(self.embed_crops([_crop(image, box) for box in boxes])) if boxes else []
             return tuple(Person(_nearest(look, looks), box) for box, look in zip(boxes, seen, strict=True))
 
 

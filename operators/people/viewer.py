@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from operators.people.models import Detector, Embedder
 
 
-_CROPS_PER_FRAME = 8  # A crop is so much smaller than a frame that its batches can be this much larger.
+CROPS_PER_FRAME = 8  # A crop is so much smaller than a frame that its batches can be this much larger.
 _KEPT_REFERENCES = 1024
 
 
@@ -64,7 +64,7 @@ class Viewer:
 
     def _embed(self, crops: Iterable[Image.Image]) -> Embeddings:
         parts = (_crop(crop, (0, 0, 1, share)) for crop in crops for share in self._views)
-        vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * _CROPS_PER_FRAME)]
+        vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * CROPS_PER_FRAME)]
         if not vectors:
             return np.zeros((0, len(self._views), 0), np.float32)
         return np.concatenate(vectors).reshape(-1, len(self._views), vectors[0].shape[-1])

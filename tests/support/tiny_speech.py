@@ -3,7 +3,7 @@
 from pathlib import Path
 
 ECAPA_SIZES = {"channels": [32, 32, 32, 32, 96], "attention_channels": 16, "lin_neurons": 24}
-HYPERPARAMS = f"""\
+HYPERPARAMS = """\
 n_mels: 80
 pretrained_path: speechbrain/spkrec-ecapa-voxceleb
 out_n_neurons: 7205
@@ -17,11 +17,11 @@ mean_var_norm: !new:speechbrain.processing.features.InputNormalization
 
 embedding_model: !new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN
     input_size: !ref <n_mels>
-    channels: {ECAPA_SIZES["channels"]}
+    channels: {channels}
     kernel_sizes: [5, 3, 3, 3, 1]
     dilations: [1, 2, 3, 4, 1]
-    attention_channels: {ECAPA_SIZES["attention_channels"]}
-    lin_neurons: {ECAPA_SIZES["lin_neurons"]}
+    attention_channels: {attention_channels}
+    lin_neurons: {lin_neurons}
 
 modules:
     compute_features: !ref <compute_features>
@@ -55,7 +55,7 @@ def tiny_whisper(folder: Path) -> Path:
     return _marked(folder)
 
 
-def tiny_ecapa(folder: Path) -> Path:
+def tiny_ecapa(folder: Path, sizes=ECAPA_SIZES) -> Path:
     import torch
 
     # Through the back end, which clears away what importing SpeechBrain leaves in sys.modules.
@@ -63,8 +63,8 @@ def tiny_ecapa(folder: Path) -> Path:
 
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
-    torch.save(ECAPA_TDNN(80, **ECAPA_SIZES).state_dict(), folder / "embedding_model.ckpt")
-    (folder / "hyperparams.yaml").write_text(HYPERPARAMS)
+    torch.save(ECAPA_TDNN(80, **sizes).state_dict(), folder / "embedding_model.ckpt")
+    (folder / "hyperparams.yaml").write_text(HYPERPARAMS.format(**sizes))
     return _marked(folder)
 
 
