@@ -136,5 +136,9 @@ def _set_up(record: Record) -> dict[str, Any]:
             key: value for key, value in values.items() if key == "prompts" or key.endswith(("code version", " prompt"))
         }
     for name, stage in record["stages"].items():
-        found |= {f"{name} {key} used": stage[key] for key in ("device", "dtype", "actors") if key in stage}
+        found |= {
+            f"{name} {key} used": stage[key]
+            for key in ("device", "dtype", "quick_arithmetic", "actors")
+            if key in stage
+        }
     return found

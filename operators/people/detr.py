@@ -38,7 +38,8 @@ class Detr:
         self._person = people[0]
         _fold_norms(model.model.backbone)
         # In int8 it would need a calibration. Its heads stay in float32, or boxes would move in steps of 3 pixels.
-        if hardware.quick_arithmetic(dtype) == "bfloat16":
+        self.arithmetic = "bfloat16" if hardware.quick_arithmetic(dtype) == "bfloat16" else None
+        if self.arithmetic:
             _in_bfloat16(model.model.backbone.model, model.model.input_projection)
             quicken(model.model, "bfloat16")
         self._model = model.to(self.device, memory_format=torch.channels_last)

@@ -32,8 +32,9 @@ class Dinov2:
     def __init__(self, folder: Path, dtype: str) -> None:
         self.device, self.dtype = hardware.device(), hardware.number_type(dtype)
         self._model = load_whole(Dinov2Model, folder, self.dtype).to(self.device)
-        if arithmetic := hardware.quick_arithmetic(dtype):
-            quicken(self._model, arithmetic)
+        self.arithmetic = hardware.quick_arithmetic(dtype)
+        if self.arithmetic:
+            quicken(self._model, self.arithmetic)
         config = self._model.config
         self._size = (_COLUMNS * config.patch_size, _ROWS * config.patch_size)
         self._layers = [round(depth * config.num_hidden_layers) for depth in _DEPTHS]

@@ -31,6 +31,7 @@ class FindPeople:
             "backend": f"{settings.people.detector_backend}+{settings.people.appearance_backend}",
             "device": detector.device.type,
             "dtype": str(detector.dtype).removeprefix("torch."),
+            "quick_arithmetic": getattr(embedder, "arithmetic", None) or getattr(detector, "arithmetic", None),
         }
 
     def __call__(self, stretches: list[Stretch]) -> list[Stretch]:

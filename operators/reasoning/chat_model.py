@@ -33,6 +33,7 @@ class ChatModel:
     """Any model of these kinds. A subclass adds what the batched engine needs to take a family's media."""
 
     position_axes = 1
+    arithmetic: Arithmetic | None = None
 
     def __init__(self, model: Any, processor: Any, references: References) -> None:
         """`processor` is the tokenizer, for a model of text alone."""

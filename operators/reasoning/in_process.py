@@ -51,6 +51,7 @@ class InProcess:
             "model_type": model.config.model_type,
             "device": model.device.type,
             "dtype": str(model.dtype).removeprefix("torch."),
+            "quick_arithmetic": self.chat.arithmetic,
             "engine": "batched" if self.chat.batchable else "plain",
             "context": self._context,
         }

@@ -27,6 +27,7 @@ class SmolVlm(ChatModel):
         tower = self.model.model.vision_model
         if not any("lora_" in name for name, _ in tower.named_parameters()):
             quicken(tower, arithmetic)
+            self.arithmetic = arithmetic
 
     def span(self, medium: Medium) -> Span:
         image = self.picture(medium)

@@ -29,6 +29,9 @@ def test_the_portable_profile_attributes_the_demo_and_answers_with_its_model(clu
     [answer] = table(tmp_path, "answers")
     assert (answer["answer"], answer["model_answer"] in PLAYERS) == (gold["answer"], True)
     assert all(outcome.record["stages"][stage]["seconds"] > 0 for stage in ("asr", "speaker", "people", "reasoning"))
+    stages, slowest = outcome.record["stages"], stored_json(tmp_path)["bottleneck"]["stage"]
+    assert stages[slowest]["seconds"] == max(stage["seconds"] for stage in stages.values())
+    assert f"The bottleneck is {slowest}," in (tmp_path / "report.html").read_text()
 
 
 def test_bad_files_get_their_cues_or_their_reason(ray_head, tmp_path):

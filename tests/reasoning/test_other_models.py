@@ -58,6 +58,23 @@ def test_smolvlm_batched_equals_plain_and_says_that_it_cannot_hear(load, smolvlm
     assert backend.chat.reply_lead == " "
 
 
+def test_quick_arithmetic_stays_close_is_reported_and_leaves_a_tuned_tower_alone(load, smolvlm, cast, tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    from operators import hardware
+
+    if not (arithmetic := hardware.quick_arithmetic("auto")):
+        pytest.skip("only an x86 CPU without a GPU uses quick arithmetic")
+    (_, exact), (_, quick) = load(model=smolvlm), load(model=smolvlm, dtype="auto")
+    asked = [question(cast, frames=1)]
+    assert 0 < np.abs(logits_of(quick, asked) - logits_of(exact, asked)).max() < 0.1
+    assert (quick.details["quick_arithmetic"], exact.details["quick_arithmetic"]) == (arithmetic, None)
+
+    config = LoraConfig(target_modules=r".*vision_model.*\.q_proj", init_lora_weights=False)
+    get_peft_model(exact.chat.model, config).save_pretrained(tmp_path / "tower")
+    assert load(model=smolvlm, dtype="auto", adapter=str(tmp_path / "tower"))[1].details["quick_arithmetic"] is None
+
+
 def test_a_picture_passes_the_vision_tower_once_even_when_players_change_places(load, smolvlm, cast):
     operator, backend = load(model=smolvlm)
     seen, tower = [], backend.chat.model.model.vision_model
