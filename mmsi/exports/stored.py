@@ -182,7 +182,8 @@ def _spaced(text: str, words: Sequence[Mapping[str, Any]]) -> tuple[Word, ...]:
     """Stored words have lost their spaces, which the turn's text still shows. Empty if they do not spell it."""
     # The first word may follow another sample's last, and needs a space unless its script has none.
     text = text if text and unicodedata.east_asian_width(text[0]) == "W" else f" {text}"
-    cuts, position = [], 0
+    cuts: list[int] = []
+    position = 0
     for word in words:
         typed = word["text"].strip()
         found = text.find(typed, position)

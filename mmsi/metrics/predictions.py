@@ -98,7 +98,8 @@ class Predictions:
                     names[column] = name
             except BadCell as error:
                 raise BadCell(f"{column} {error}") from error
-        column, sample_id = next(iter(names.items()), (None, None))
+        column = next(iter(names), "")
+        sample_id = names.get(column)
         of_video = self._videos.samples(names.get("video", ""))
         if column == "video" and sample_id not in of_video and len(of_video) > 1:
             raise BadCell(f"video {shown(sample_id)} has {len(of_video):,} samples. Add a sample_id column.")
