@@ -19,6 +19,7 @@ from tests.support.runs import copy_demo, spoken_sample, start_command, stored_j
 
 _SAMPLES_A_SCENE = 50
 _CLIPS_WITH_FRAMES = 100
+_SMALL_STORE_MEGABYTES = 100  # Less than an unthrottled decoder would write while the reasoner stands still.
 _MOST_TIME, _MOST_MEMORY = 12.0, 1.5
 
 
@@ -26,6 +27,7 @@ def check(folder: Path, samples: int) -> dict[str, Any]:
     with ray_cluster():
         measure(folder / "warm-up", _SAMPLES_A_SCENE)
         small, large = measure(folder / "small", samples // 10), measure(folder / "large", samples)
+    with ray_cluster(store_megabytes=_SMALL_STORE_MEGABYTES):
         spilled = spill(folder / "media")
     ratios = {name: round(large[name] / small[name], 2) for name in ("seconds", "megabytes")}
     complete = (small["answered"], large["answered"]) == (samples // 10, samples)

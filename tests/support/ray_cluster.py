@@ -34,9 +34,9 @@ class RayCluster:
     def address(self):
         return self._cluster.address
 
-    def add_node(self, **resources):
+    def add_node(self, store_megabytes=300, **resources):
         with mock.patch.dict(os.environ, {"HOME": self._home, USER_HOME_VARIABLE: str(Path.home())}):
-            return self._cluster.add_node(object_store_memory=300 * 2**20, **resources)
+            return self._cluster.add_node(object_store_memory=store_megabytes * 2**20, **resources)
 
     def kill_node(self, node):
         self._cluster.remove_node(node, allow_graceful=False)
@@ -57,7 +57,7 @@ class RayCluster:
 
 
 @contextmanager
-def ray_cluster(*, cpus=2, dashboard=False):
+def ray_cluster(*, cpus=2, dashboard=False, store_megabytes=300):
     """While it runs, RAY_ADDRESS names it, so commands started from this process join it."""
     # Short, since socket paths are limited; private, since Ray advertises a cluster to whoever shares the folder.
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder:
@@ -67,7 +67,9 @@ def ray_cluster(*, cpus=2, dashboard=False):
             cluster = RayCluster(folder)
             try:
                 ports = {"dashboard_port": free_port(), "dashboard_agent_listen_port": free_port()} if dashboard else {}
-                cluster.add_node(num_cpus=cpus, include_dashboard=dashboard, dashboard_host="127.0.0.1", **ports)
+                cluster.add_node(
+                    store_megabytes, num_cpus=cpus, include_dashboard=dashboard, dashboard_host="127.0.0.1", **ports
+                )
                 cluster.dashboard = f"http://127.0.0.1:{ports['dashboard_port']}" if dashboard else None
                 os.environ["RAY_ADDRESS"] = cluster.address
                 yield cluster
