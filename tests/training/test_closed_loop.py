@@ -72,7 +72,7 @@ def test_it_learns_whom_the_last_speaker_answers(cluster, small_qwen, tmp_path):
     samples = [exchange(number, f"game{number % 16}") for number in range(TRAINING)]
     # The teacher can read this one and the student cannot, so in each epoch one worker has nothing for one step.
     samples.append(exchange(TRAINING, "game0", sample_id="too-long"))
-    samples[-1]["utterances"][0]["text"] = "x" * 2000
+    samples[-1]["utterances"][0]["text"] += "x" * 2000
     samples += [exchange(100 + number, f"final{number % 6}", "test") for number in range(TESTING)]
     corpus, traces, output = write_corpus(tmp_path / "corpus", samples), tmp_path / "traces", tmp_path / "adapter"
     with scripted_teacher() as teacher:
