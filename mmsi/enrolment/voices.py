@@ -1,7 +1,7 @@
 """Grouping a scene's pieces of speech by who spoke them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -131,10 +131,23 @@ def _refined(labels: Labels, embeddings: Floats, seconds: Floats) -> tuple[Label
     return labels, voices, weights.sum(axis=1)
 
 
+def _replays_last(ranked: Sequence[VoiceSighting]) -> Iterator[VoiceSighting]:
+    """Copies rank together, and would fill a reference with one phrase."""
+    heard, replays = np.empty((0, len(ranked[0].embedding))), []
+    for piece in ranked:
+        sound = unit(piece.embedding.astype(np.float64))
+        if (heard @ sound > _SAME_SOUND).any():
+            replays.append(piece)
+        else:
+            heard = np.vstack([heard, sound])
+            yield piece
+    yield from replays
+
+
 def _reference(ranked: Sequence[VoiceSighting]) -> tuple[tuple[str, float, float], ...]:
     """The first 5 s of `ranked`, in time order, with neighbouring pieces joined again."""
     chosen, missing = [], _REFERENCE_SECONDS
-    for piece in ranked:
+    for piece in _replays_last(ranked):
         if missing < _SHORTEST_PIECE:
             break
         chosen.append((piece.video, piece.start, min(piece.end, piece.start + missing)))

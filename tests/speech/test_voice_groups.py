@@ -48,6 +48,14 @@ def test_speech_that_is_played_again_and_again_adds_nobody():
     assert (len(groups), sum(len(group.sightings) for group in groups)) == (3, len(looped))
 
 
+@pytest.mark.parametrize(("phrases", "different"), [(8, 5), (3, 3)])
+def test_a_reference_repeats_a_phrase_only_for_want_of_others(phrases, different):
+    once = sightings([0] * phrases)
+    looped = [replace(piece, start=piece.start + 60 * n, end=piece.end + 60 * n) for n in range(20) for piece in once]
+    (group,) = group_voices(looped, Settings())
+    assert (len(group.best), len({start % 60 for _, start, _ in group.best})) == (5, different)
+
+
 def test_single_words_that_sound_alike_are_no_person_in_a_long_talk():
     pieces = sightings([0, 1] * 40 + [2] * 20)
     words = [replace(piece, end=piece.start + 0.5) for piece in pieces[80:]]
