@@ -17,6 +17,7 @@ from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import defuse, prompt_digest
 from mmsi.records import Clip, Participant, Person
 from tests.support.questions import prompt_of, question, settings
+from tests.support.training import COMPACT
 
 CAST = [Participant(name, (f"{name}.wav",), (f"{name}.png",)) for name in ("Ann", "Bob")]
 FULL = question(CAST, frames=2, seconds=1)
@@ -153,6 +154,20 @@ def test_every_participant_gets_a_number_of_their_own(names):
     players = number_players([Participant(name) for name in names], [])
     assert sorted(player.participant for player in players) == sorted(names)
     assert len({player.player for player in players}) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("first", "shown"),
+    [
+        (("Bob", "So then I saw the card"), "Player1: I saw the card\n"),
+        (("Ann", "So then I saw the card"), "Player0: I saw the card\nPlayer2: Yeah.\n"),
+    ],
+)
+def test_the_compact_prompt_keeps_acknowledgements_only_if_nobody_else_took_the_floor(first, shown):
+    asked = question(said=[first, ("Cy", "Yeah."), ("Ann", "Mm."), ("Ann", "Did you?")], people=())
+    assert text_of(prompt_of(asked, templates=str(COMPACT))).strip() == (
+        f"{shown}Player0: Did you?\nPlayer0 is talking to whom?"
+    )
 
 
 def test_a_replaced_template_changes_the_prompt_and_the_digest(tmp_path):
