@@ -57,6 +57,16 @@ def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
 class _TextLoader(yaml.SafeLoader):
     """Leaves words such as `no` and `off` as text; a setting that is a switch still reads them as one."""
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Joins a section that is given twice. YAML readers drop the first without a word."""
+        node = super().compose_mapping_node(anchor)
+        sections: dict[str, list[Any]] = {}
+        for index, (key, value) in enumerate(node.value):
+            if isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.MappingNode):
+                sections[key.value] = sections.get(key.value, []) + value.value
+                node.value[index] = key, yaml.MappingNode(value.tag, sections[key.value])
+        return node
+
 
 _TextLoader.add_constructor("tag:yaml.org,2002:bool", _TextLoader.construct_scalar)  # type: ignore[type-var]
 

@@ -49,6 +49,12 @@ def test_a_broken_profile_is_refused(tmp_path, content, told):
         load(profile=str(tmp_path / "mine.yaml"))
 
 
+def test_a_section_given_twice_keeps_both_and_the_later_value(tmp_path):
+    (tmp_path / "mine.yaml").write_text("asr: {language: de, actors: 2}\npeople: {actors: 5}\nasr: {actors: 3}\n")
+    settings = load(profile=str(tmp_path / "mine.yaml"))
+    assert (settings.asr.language, settings.asr.actors, settings.people.actors) == ("de", 3, 5)
+
+
 def test_an_unknown_profile_is_refused():
     with pytest.raises(Refusal, match="neither paper nor portable"):
         load(profile="papr")
