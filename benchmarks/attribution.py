@@ -21,10 +21,12 @@ import numpy as np
 
 from benchmarks.microphones import through_random_microphone
 from jobs.cli import run
-from jobs.steps import options
-from mmsi import planning, reference_files, storage
+from jobs.runner import options
+from mmsi import storage
+from mmsi.chunking import planning
+from mmsi.chunking.chunk import Chunk, Observations
 from mmsi.corpus import Corpus, open_corpus
-from mmsi.cutting import questions_of
+from mmsi.enrolment import reference_files
 from mmsi.metrics.attribution import Attribution
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, Share
 from mmsi.metrics.renaming import best_renamings, renamed
@@ -32,7 +34,7 @@ from mmsi.metrics.scores import CueSource
 from mmsi.metrics.words import word_speakers
 from mmsi.records import Cues, Participant, Result, Sample
 from mmsi.settings import Settings, loading
-from mmsi.stretch import Sightings, Stretch
+from mmsi.stages.cutting import questions_of
 from operators.asr.operator import Transcribe
 from operators.decode.operator import Decode
 from operators.decode.references import load_voice
@@ -60,25 +62,25 @@ class Perception:
         self._decode = Decode(settings, self._runtime)
         clips = (sample.clip for sample in self.samples.values())
         self._clips = sorted(clips, key=lambda clip: (clip.scene, clip.video, clip.end or 0))
-        self._heard = self._decode(list(planning.stretches(self._clips, corpus.participants)))
-        if any(stretch.sound for stretch in self._heard):
+        self._heard = self._decode(list(planning.chunks(self._clips, corpus.participants)))
+        if any(chunk.sound for chunk in self._heard):
             self._heard = Transcribe(settings, self._runtime)(self._heard)
 
     def attribute(self, cast: Cast) -> Finished:
-        named = self._perceive([replace(stretch, participants=cast(stretch.scene)) for stretch in self._heard])
-        questions = (question for stretch in named for question in questions_of(stretch, self._settings))
+        named = self._perceive([replace(chunk, participants=cast(chunk.scene)) for chunk in self._heard])
+        questions = (question for chunk in named for question in questions_of(chunk, self._settings))
         return [(self.samples[q.clip.sample_id], Result(q.clip.sample_id, q.clip.task, q.cues)) for q in questions]
 
     def enrol(self, scene: str, folder: str) -> tuple[Participant, ...]:
-        work = planning.enrolment_stretches(scene, [clip for clip in self._clips if clip.scene == scene])
+        work = planning.enrolment_chunks(scene, [clip for clip in self._clips if clip.scene == scene])
         seen = self._perceive(self._decode(list(work)))
         voices, faces = (tuple(one for each in seen for one in getattr(each, kind)) for kind in ("voices", "faces"))
-        return Enrol(self._settings, self._runtime)([Sightings(folder, voices, faces)])[0]
+        return Enrol(self._settings, self._runtime)([Observations(folder, voices, faces)])[0]
 
-    def _perceive(self, stretches: list[Stretch]) -> list[Stretch]:
-        if any(stretch.sound for stretch in stretches):
-            stretches = self._name_speakers(stretches)
-        return self._find_people(stretches) if any(stretch.frames for stretch in stretches) else stretches
+    def _perceive(self, chunks: list[Chunk]) -> list[Chunk]:
+        if any(chunk.sound for chunk in chunks):
+            chunks = self._name_speakers(chunks)
+        return self._find_people(chunks) if any(chunk.frames for chunk in chunks) else chunks
 
     @cached_property
     def _name_speakers(self) -> NameSpeakers:

@@ -17,10 +17,10 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.monitoring import watched
 from benchmarks.speed.workload import shifted
-from benchmarks.watching import watched
-from mmsi import reference_files
 from mmsi.corpus import open_corpus
+from mmsi.enrolment import reference_files
 from mmsi.metrics.attribution import Attribution
 from mmsi.metrics.renaming import best_renamings, renamed
 from mmsi.metrics.scores import CueSource

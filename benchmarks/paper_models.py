@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.reasoning import noise_picture, noise_sound
 from mmsi.grouping import groups
-from mmsi.pools import Node, plan_pools
 from mmsi.settings import loading
+from mmsi.stages.pools import Node, plan_pools
 from operators import hardware
 from operators.runtime import Runtime
 from tests.support import tiny_people, tiny_speech
@@ -74,7 +74,7 @@ def ecapa(folder: Path, batch_size: int) -> Contest:
     from speechbrain.inference.classifiers import EncoderClassifier
 
     theirs = EncoderClassifier.from_hparams(checkpoint, run_opts={"device": _device_name()})
-    # A batch is a stretch's worth of words, each a second of sound.
+    # A batch is a chunk's worth of words, each a second of sound.
     return Contest(
         lambda random: noise_sound(random, 1), lambda one: theirs.encode_batch(torch.tensor(one)).cpu(), ours, 256
     )

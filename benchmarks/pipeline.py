@@ -14,19 +14,19 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.monitoring import Cost, watched
 from benchmarks.speed import workload
 from benchmarks.speed.entrant import CORES, OUTCOME, Outcome
 from benchmarks.speed.standings import Standing, accuracy_change, table
-from benchmarks.watching import Cost, watched
 from jobs.cli import REFUSED, run
-from jobs.steps import options
-from mmsi import needs
+from jobs.runner import options
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
 from mmsi.records import Sample
 from mmsi.run import record
 from mmsi.run.journal import Journal
 from mmsi.settings import loading
+from mmsi.stages import needs
 from mmsi.tasks import temporal_tasks
 from tests.support.runs import ROOT
 from tests.support.shared_data import SHARED

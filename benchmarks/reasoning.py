@@ -14,6 +14,7 @@ import torch
 import transformers
 from PIL import Image
 
+from mmsi.chunking.chunk import Question
 from mmsi.media import Frame, Sound, Waveform, sample_count
 from mmsi.reasoning.conversation import Prompt
 from mmsi.reasoning.players import number_players
@@ -21,7 +22,6 @@ from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Clip, Cues, Participant, Person, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.stretch import Question
 from operators import hardware
 from operators.reasoning.adapters import Adapters
 from operators.reasoning.in_process import InProcess

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import run
-from jobs.steps import options
+from jobs.runner import options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,13 +14,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from huggingface_hub import constants
 
-    from jobs.steps import models
-    from jobs.steps.console import say
-    from mmsi import checkpoints, needs
+    from jobs.runner import models
+    from jobs.runner.console import say
+    from mmsi import checkpoints
     from mmsi.metrics.sentences import SentenceModel
     from mmsi.settings import loading
-    from operators.isolation import Isolated
-    from operators.parcel import OPERATORS, Stage
+    from mmsi.stages import needs
+    from operators.execution.batch import OPERATORS, Stage
+    from operators.execution.isolation import Isolated
     from operators.runtime import Runtime
 
     profile = arguments.profile or "portable"

@@ -28,8 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
 
     # Imported here, so that --help answers at once.
-    from jobs.steps import places
-    from jobs.steps.console import say
+    from jobs.runner import places
+    from jobs.runner.console import say
     from mmsi.importers.imported import require_free, store
     from operators.decode.recording import open_recording
 

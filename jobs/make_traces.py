@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from jobs.cli import TOO_MANY_FAILURES, run
-from jobs.steps import options
+from jobs.runner import options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from jobs.traces.preparing import TeachingRequest
     from jobs.traces.publishing import summary
     from jobs.traces.teaching import make_traces
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     request = TeachingRequest(
         **{field.name: getattr(shared, field.name) for field in fields(shared)},

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import TOO_MANY_FAILURES, run
-from jobs.steps import options
+from jobs.runner import options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,9 +13,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     request = options.request_from(parser.parse_args(argv))
 
     # Imported here, so that --help answers at once.
-    from jobs.steps.evaluation import evaluate
-    from jobs.steps.summary import summary
-    from operators.cluster import Cluster
+    from jobs.evaluation.evaluation import evaluate
+    from jobs.evaluation.summary import summary
+    from operators.execution.ray_cluster import Cluster
 
     with Cluster() as cluster:
         outcome = evaluate(request, cluster)

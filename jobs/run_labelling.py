@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import TOO_MANY_FAILURES, run
-from jobs.steps import options
+from jobs.runner import options
 from mmsi.tasks import TASKS
 
 
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from jobs.labelling.labelling import label
     from jobs.labelling.preparing import Order
     from jobs.labelling.summary import summary, too_many_failures
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     given = {name: value for name, value in vars(arguments).items() if name in Order.__slots__ and value is not None}
     order = Order(request=options.request_from(arguments), **given)

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import TOO_MANY_FAILURES, run
-from jobs.steps import options
+from jobs.runner import options
 from mmsi import storage
 from mmsi.sweep import PRESETS
 
@@ -19,9 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
 
     # Imported here, so that --help answers at once.
-    from jobs.steps.sweeping import sweep
+    from jobs.sweep.sweeping import sweep
     from mmsi.sweep.grid import load_grid
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     grid = load_grid(arguments.preset, arguments.seed)
     with Cluster() as cluster:

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import run
-from jobs.steps.options import Request, positive
-from mmsi.failure_budget import FailureBudget
+from jobs.runner.options import Request, positive
+from mmsi.run.failure_budget import FailureBudget
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,8 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
 
     # Imported here, so that --help answers at once.
-    from jobs.steps.scoring import score_predictions, score_stored
-    from jobs.steps.summary import summary
+    from jobs.evaluation.scoring import score_predictions, score_stored
+    from jobs.evaluation.summary import summary
     from mmsi.settings.loading import parse_assignments
 
     request = Request(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from jobs.cli import run
+from jobs.runner import options
 from jobs.serving.access import TOKEN_VARIABLE, is_loopback, read_token
-from jobs.steps import options
 from mmsi.errors import Refusal
 
 _FROM_THE_EXTRA = ("fastapi", "uvicorn", "python_multipart")
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.serving.listening import bound, serve_until_stopped
     from jobs.serving.service import prepare
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     try:
         with bound(arguments.host, arguments.port) as listener, Cluster() as cluster:

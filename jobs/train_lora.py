@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from jobs.cli import TOO_MANY_FAILURES, run
-from jobs.steps import options
+from jobs.runner import options
 from jobs.training.options import add_trace_options, training_request_from
 
 _HELP = {
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.training.reporting import summary
     from jobs.training.training import train
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     with Cluster() as cluster:
         output, record = train(asked, cluster)

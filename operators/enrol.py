@@ -1,10 +1,11 @@
-"""Turns a scene's sightings into participants, and cuts their reference files from the recordings."""
+"""Turns a scene's observations into participants, and cuts their reference files from the recordings."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mmsi import reference_files
+from mmsi.chunking.chunk import FaceObservation, Observations
+from mmsi.enrolment import reference_files
 from mmsi.enrolment.faces import group_faces
 from mmsi.enrolment.ties import tie
 from mmsi.enrolment.voices import group_voices
@@ -12,7 +13,6 @@ from mmsi.media import FrameRequest
 from mmsi.records import Participant
 from mmsi.run import enrolled
 from mmsi.settings import Settings
-from mmsi.stretch import FaceSighting, Sightings
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 
@@ -25,16 +25,16 @@ class Enrol:
         self._settings = settings
         self.details: dict[str, str] = {}
 
-    def __call__(self, scenes: Sequence[Sightings]) -> list[tuple[Participant, ...]]:
+    def __call__(self, scenes: Sequence[Observations]) -> list[tuple[Participant, ...]]:
         return [self._enrol(scene) for scene in scenes]
 
-    def _enrol(self, scene: Sightings) -> tuple[Participant, ...]:
+    def _enrol(self, scene: Observations) -> tuple[Participant, ...]:
         """Faces come first, left to right, then the voices that could not be tied to one."""
-        # Stretches finish in any order, and the grouping must not depend on it.
+        # Chunks finish in any order, and the grouping must not depend on it.
         heard = sorted(scene.voices, key=lambda voice: (voice.video, voice.start))
         seen = sorted(scene.faces, key=lambda face: (face.video, face.start, face.box))
         voices, faces = group_voices(heard, self._settings), group_faces(seen, self._settings)
-        face_of_voice = tie([voice.sightings for voice in voices], [face.sightings for face in faces])
+        face_of_voice = tie([voice.observations for voice in voices], [face.observations for face in faces])
         voice_of_face = {face: voices[voice] for voice, face in face_of_voice.items()}
         untied = [voice for index, voice in enumerate(voices) if index not in face_of_voice]
         people = [(voice_of_face.get(index), face) for index, face in enumerate(faces)]
@@ -56,7 +56,7 @@ def _wav(spans: Sequence[tuple[str, float, float]]) -> bytes:
     return reference_files.wav(np.concatenate(pieces))
 
 
-def _crop(face: FaceSighting) -> bytes:
+def _crop(face: FaceObservation) -> bytes:
     request = FrameRequest(face.time + _JUST_AFTER, _CROP_FROM_SIZE)
     with open_recording(face.video) as recording:
         image = recording.frames([request])[request].image()

@@ -39,7 +39,7 @@ def ray_head():
 @pytest.fixture(scope="session")
 def cluster(ray_head):
     """A connection to the one Ray cluster that all tests share."""
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     with Cluster() as connection:
         connection.connect()

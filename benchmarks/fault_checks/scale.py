@@ -9,11 +9,11 @@ from unittest import mock
 
 import psutil
 
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.options import Request
 from mmsi import storage
-from operators.cluster import Cluster
-from operators.parcel import OPERATORS
+from operators.execution.batch import OPERATORS
+from operators.execution.ray_cluster import Cluster
 from tests.support.ray_cluster import ray_cluster
 from tests.support.runs import copy_demo, spoken_sample, start_command, stored_json, write_corpus
 

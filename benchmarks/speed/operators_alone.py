@@ -6,31 +6,32 @@ from typing import Any
 import torch
 
 from benchmarks.speed.entrant import CORES, Stopwatch, enter
-from mmsi import needs, planning
+from mmsi.chunking import planning
+from mmsi.chunking.chunk import Chunk
 from mmsi.corpus import Corpus
-from mmsi.cutting import questions_of
-from mmsi.pools import Node, plan_pools
 from mmsi.records import Clip, Result
 from mmsi.settings import Settings
-from mmsi.stretch import Stretch
+from mmsi.stages import needs
+from mmsi.stages.cutting import questions_of
+from mmsi.stages.pools import Node, plan_pools
 from operators.decode.operator import Decode
-from operators.parcel import OPERATORS
+from operators.execution.batch import OPERATORS
 from operators.runtime import Runtime
 
 
-def stretches_of(corpus: Corpus, clips: list[Clip]) -> list[Stretch]:
+def chunks_of(corpus: Corpus, clips: list[Clip]) -> list[Chunk]:
     ordered = sorted(clips, key=lambda clip: (clip.scene, clip.video, clip.end or 0))
-    return list(planning.stretches(ordered, corpus.participants))
+    return list(planning.chunks(ordered, corpus.participants))
 
 
 def without_ray(corpus: Corpus, clips: list[Clip], settings: Settings, timed: Stopwatch) -> list[Result]:
     stages = (*needs.perception_stages({clip.task for clip in clips}, settings), "reasoning")
     plan = plan_pools([Node(CORES, min(1, torch.cuda.device_count()))], stages, settings, samples=1)
-    work: list[Any] = Decode(settings, Runtime())(stretches_of(corpus, clips))
+    work: list[Any] = Decode(settings, Runtime())(chunks_of(corpus, clips))
     for pool in plan.pools:
         operator = pkgutil.resolve_name(OPERATORS[pool.stage])(settings, Runtime(pool.batch_size, CORES))
         if pool.stage == "reasoning":
-            work = [question for stretch in work for question in questions_of(stretch, settings)]
+            work = [question for chunk in work for question in questions_of(chunk, settings)]
         with timed(pool.stage):
             work = operator(work)
     return work

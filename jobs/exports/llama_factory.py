@@ -11,7 +11,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def export(arguments: argparse.Namespace) -> list[str]:
     from jobs.training.sharegpt import write_training_set
-    from operators.cluster import Cluster
+    from operators.execution.ray_cluster import Cluster
 
     asked = training_request_from(argparse.Namespace(**vars(arguments), corpus=arguments.source))
     with Cluster() as cluster:

@@ -17,7 +17,7 @@ from mmsi.exports.names import PREVIEW_MARK
 
 if TYPE_CHECKING:
     from mmsi.exports.stored import Recording, StoredRun
-    from operators.preview_video.overlay import Sighting
+    from operators.preview_video.overlay import Observation
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
     # Imported here, so that --help answers at once.
     from tqdm import tqdm
 
-    from jobs.steps.console import say
+    from jobs.runner.console import say
     from mmsi.exports.subtitles import subtitles_of
     from operators.preview_video.encoding import encode
     from operators.preview_video.lettering import Lettering
@@ -53,7 +53,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
             try:
                 if recording.video is None:
                     raise SampleError(f"the samples of scene {recording.name} have no `video`.")
-                overlay = Overlay(subtitles_of(run.turns(recording)), list(_sightings(run, recording)), lettering)
+                overlay = Overlay(subtitles_of(run.turns(recording)), list(_observations(run, recording)), lettering)
                 if missing := lettering.lacks(overlay.text):
                     say(f"Warning: the font lacks letters of {recording.name}, such as {missing[0]}. Give --font.")
                 film = reader.film(recording.video, arguments.start, arguments.end)
@@ -71,8 +71,8 @@ def export(arguments: argparse.Namespace) -> list[str]:
     return written
 
 
-def _sightings(run: "StoredRun", recording: "Recording") -> Iterator["Sighting"]:
-    from operators.preview_video.overlay import Sighting
+def _observations(run: "StoredRun", recording: "Recording") -> Iterator["Observation"]:
+    from operators.preview_video.overlay import Observation
 
     for clip in recording.clips:
         row, verdict = run.answer(clip), None
@@ -80,7 +80,7 @@ def _sightings(run: "StoredRun", recording: "Recording") -> Iterator["Sighting"]
             sure = "" if row["confidence"] is None else f" ({row['confidence']:.0%})"
             verb = "addresses" if clip.task == "sti" else "refers to"
             verdict = f"{row['last_speaker'] or 'The speaker'} {verb} {row['answer']}{sure}"
-        yield Sighting(clip.end, tuple(run.people(clip)), verdict)
+        yield Observation(clip.end, tuple(run.people(clip)), verdict)
 
 
 @contextmanager

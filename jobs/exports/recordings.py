@@ -22,8 +22,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def open_run(arguments: argparse.Namespace) -> tuple["StoredRun", list["Recording"]]:
     # Imported here, so that --help answers at once.
-    from jobs.steps.console import say
-    from jobs.steps.places import DEMO
+    from jobs.runner.console import say
+    from jobs.runner.places import DEMO
     from mmsi.corpus.problems import did_you_mean, listing
     from mmsi.exports.stored import StoredRun
     from mmsi.run import record
@@ -78,7 +78,7 @@ def write_each(arguments: argparse.Namespace, suffix: str, render: Callable[[lis
 
 
 def spoken(run: "StoredRun", recording: "Recording") -> list[Utterance]:
-    from jobs.steps.console import say
+    from jobs.runner.console import say
 
     if not (turns := run.turns(recording)):
         say(f"Note: the run holds no turn of {recording.name}.")

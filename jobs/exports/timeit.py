@@ -22,7 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def export(arguments: argparse.Namespace) -> list[str]:
     # Imported here, so that --help answers at once.
-    from jobs.steps.console import say
+    from jobs.runner.console import say
     from mmsi import storage
     from mmsi.corpus import open_corpus
     from mmsi.errors import Refusal

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from jobs.labelling.hearing import Transcripts
 from jobs.labelling.session import Session, corpus_in_memory
-from jobs.steps.execution import Execution
-from jobs.steps.workload import Workload
-from mmsi import needs, storage
+from jobs.labelling.transcription import Transcripts
+from jobs.runner.execution import Execution
+from jobs.runner.workload import Workload
+from mmsi import storage
 from mmsi.labelling.questions import SPEECH, Questions, speech_events
 from mmsi.labelling.recordings import Recording
 from mmsi.records import Answer, Cues, Result, Sample
 from mmsi.run.journal import Entry, Journal
+from mmsi.stages import needs
 
 QUESTIONS = "questions"
 
@@ -33,8 +34,8 @@ def find_questions(session: Session, recordings: Sequence[Recording], transcript
     scenes = {each.scene: transcripts.participants(each) for each in recordings}
     corpus = corpus_in_memory(storage.join(job.output, QUESTIONS, "samples.jsonl"), scenes)
     workload = Workload(corpus, replace(job.request, limit=None), samples())
-    workload.ledger.add_versions((each.video, each.measure.version) for each in recordings)
-    workload.look_at_references(workload.ledger.scenes())
+    workload.index.add_versions((each.video, each.measure.version) for each in recordings)
+    workload.look_at_references(workload.index.scenes())
     stored = Journal(job.output, session.writer.record["run_id"]).entries()
     workload.resume(stored, retry_failed=job.request.retry_failed, redo_changed=True)
     return workload
@@ -42,17 +43,17 @@ def find_questions(session: Session, recordings: Sequence[Recording], transcript
 
 def answer(session: Session, workload: Workload, recordings: Sequence[Recording]) -> bool:
     """False if it stopped early, because too many questions failed."""
-    job, ledger = session.job, workload.ledger
-    for sample_id in [clip.sample_id for clip in ledger.pending() if clip.task == SPEECH]:
-        clip = ledger.sample(sample_id).clip
+    job, index = session.job, workload.index
+    for sample_id in [clip.sample_id for clip in index.pending() if clip.task == SPEECH]:
+        clip = index.sample(sample_id).clip
         result = Result(sample_id, SPEECH, Cues(), Answer(None, events=speech_events(clip)))
         entry = Entry(workload.inputs_of(clip), result)
         session.writer.add(entry)
-        ledger.add_entries([entry])
-    if not ledger.count_pending():
+        index.add_entries([entry])
+    if not index.count_pending():
         return True
-    waiting = {clip.video for clip in ledger.pending()}
+    waiting = {clip.video for clip in index.pending()}
     pictured = "people" in job.stages and any(each.measure.has_picture for each in recordings if each.video in waiting)
-    workload.reads_media = pictured or needs.reasoner_uses_media(job.settings, ledger.tasks())
-    plan = session.plan(("people", "reasoning") if pictured else ("reasoning",), ledger.count_pending())
+    workload.reads_media = pictured or needs.reasoner_uses_media(job.settings, index.tasks())
+    plan = session.plan(("people", "reasoning") if pictured else ("reasoning",), index.count_pending())
     return Execution(workload, session.writer, plan, job.models, job.request.max_failures, session.cluster).run()

@@ -4,22 +4,23 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
+from jobs.evaluation.publishing import SCORING_SECTIONS
 from jobs.labelling import answering
-from jobs.labelling.hearing import Transcripts
 from jobs.labelling.measuring import measure, stored_measures
 from jobs.labelling.preparing import Job, Order, prepare
 from jobs.labelling.publishing import CORPUS_FILES, publish
 from jobs.labelling.session import Session
-from jobs.steps import places, run_record
-from jobs.steps.console import say
-from jobs.steps.publishing import SCORING_SECTIONS
-from jobs.steps.writer import RunWriter
-from mmsi import fingerprint, needs, storage
+from jobs.labelling.transcription import Transcripts
+from jobs.runner import places, run_record
+from jobs.runner.console import say
+from jobs.runner.writer import RunWriter
+from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.labelling.recordings import Recording
-from mmsi.run import enrolled, inputs, record
+from mmsi.run import enrolled, fingerprint, inputs, record
 from mmsi.run.lease import Lease
-from operators.cluster import Cluster
+from mmsi.stages import needs
+from operators.execution.ray_cluster import Cluster
 
 KIND = "labelling"
 
@@ -47,10 +48,10 @@ def label(order: Order, cluster: Cluster) -> tuple[str, record.Record]:
 
 def _run(session: Session, recordings: Sequence[Recording]) -> None:
     transcripts = Transcripts(session, recordings)
-    with closing(transcripts.workload.ledger):
+    with closing(transcripts.workload.index):
         finished = transcripts.hear()
         questions = answering.find_questions(session, recordings, transcripts)
-        with closing(questions.ledger):
+        with closing(questions.index):
             finished = finished and answering.answer(session, questions, recordings)
             session.writer.record["labelling"]["digest"] = _digest(session.job)
             publish(session, recordings, transcripts, questions, finished=finished)

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from jobs.labelling.session import Session
-from jobs.steps.console import Progress, say
-from jobs.steps.execution import explaining
+from jobs.runner.console import Progress, say
+from jobs.runner.execution import explaining
 from mmsi import storage
+from mmsi.chunking.chunk import Chunk
 from mmsi.errors import Refusal
 from mmsi.labelling.recordings import Measure, Recording
 from mmsi.records import Clip, Failure
 from mmsi.run import enrolled
 from mmsi.run.journal import Log
-from mmsi.stretch import Stretch
-from operators.parcel import Parcel
+from operators.execution.batch import Batch
 
 _OPERATOR = "operators.decode.whole:MeasureRecordings"
 
@@ -65,22 +65,22 @@ def _forget_enrolment(session: Session, scenes: Sequence[str]) -> None:
 
 
 def _measured(session: Session, names: Sequence[str]) -> Iterator[Measure]:
-    from operators.pipeline import Pipeline  # Importing Ray Data takes seconds.
+    from operators.execution.ray_data import Pipeline  # Importing Ray Data takes seconds.
 
     job, missing = session.job, set(names)
     pipeline = Pipeline(job.settings, session.plan((), len(names)), {}, decoder=_OPERATOR)
     clips = (Clip(name, name, "", job.listing.videos[name]) for name in names)
-    parcels = (Parcel((Stretch(clip.video, clip.scene, (), (clip,)),)) for clip in clips)
+    batches = (Batch((Chunk(clip.video, clip.scene, (), (clip,)),)) for clip in clips)
     with (
         Progress("Measuring", len(names), "recording") as progress,
         explaining(pipeline, session.cluster),
-        closing(pipeline.stream(parcels, samples=len(names))) as stream,
+        closing(pipeline.stream(batches, samples=len(names))) as stream,
     ):
-        for parcel in stream:
-            if parcel.refusal:
-                raise Refusal(parcel.refusal)
-            session.writer.note(parcel.visits)
-            for found in (*parcel.work, *(Measure(one.sample_id, failure=one.failure) for one in parcel.results)):
+        for batch in stream:
+            if batch.refusal:
+                raise Refusal(batch.refusal)
+            session.writer.note(batch.timings)
+            for found in (*batch.work, *(Measure(one.sample_id, failure=one.failure) for one in batch.results)):
                 if found.name in missing:  # Ray runs a task again when it loses the node that held its output.
                     missing.remove(found.name)
                     progress.done += 1

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from jobs.steps import models, places
-from jobs.steps.console import say
-from jobs.steps.opening import chosen_profile
-from jobs.steps.options import Request
-from mmsi import fingerprint, needs, storage
+from jobs.runner import models, places
+from jobs.runner.console import say
+from jobs.runner.opening import chosen_profile
+from jobs.runner.options import Request
+from mmsi import storage
 from mmsi.corpus import files
 from mmsi.corpus.problems import Problems
 from mmsi.corpus.references import References, read_references
@@ -19,11 +19,12 @@ from mmsi.labelling.listing import Listing, list_recordings
 from mmsi.labelling.questions import SPEECH
 from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.reasoning import notices
-from mmsi.run import inputs
+from mmsi.run import fingerprint, inputs
 from mmsi.settings import Settings, loading
+from mmsi.stages import needs
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
-from mmsi.temporal.watching import suited_to
-from operators.cluster import Cluster
+from mmsi.temporal.frame_sampling import suited_to
+from operators.execution.ray_cluster import Cluster
 
 
 @dataclass(frozen=True, slots=True)

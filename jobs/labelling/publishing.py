@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from jobs.evaluation import publishing
 from jobs.labelling.answering import QUESTIONS
-from jobs.labelling.hearing import Transcripts
 from jobs.labelling.preparing import Job
 from jobs.labelling.session import Session
-from jobs.steps import publishing
-from jobs.steps.workload import Workload
+from jobs.labelling.transcription import Transcripts
+from jobs.runner.workload import Workload
 from mmsi import storage
 from mmsi.corpus.writing import write_references, write_samples
 from mmsi.labelling.labels import LABEL, Labeller, verdict
@@ -26,20 +26,20 @@ CORPUS_FILES = [f"{folder}/{table}.jsonl" for folder in (QUESTIONS, CORPUS) for 
 def publish(
     session: Session, recordings: Sequence[Recording], transcripts: Transcripts, workload: Workload, *, finished: bool
 ) -> None:
-    job, writer, ledger = session.job, session.writer, workload.ledger
+    job, writer, index = session.job, session.writer, workload.index
     writer.flush()
     tally = Tally(job.settings.labelling.language if job.names_people else None)
     files = _publish_tables(session, recordings, transcripts, tally)
 
     def labels() -> Iterator[Sample]:
         labelled = Labeller(job.settings, job.models.revisions)
-        for sample, result in ledger.finished():
+        for sample, result in index.finished():
             judged = verdict(sample.clip, result, job.thresholds)
             tally.add_question(sample.clip.video, result, judged)
             if judged == LABEL:
                 yield labelled(sample, result)
 
-    _write_corpus(session, QUESTIONS, ledger.selected(), workload)
+    _write_corpus(session, QUESTIONS, index.selected(), workload)
     _write_corpus(session, CORPUS, labels(), workload)
     figures = tally.figures() | {
         "skipped_files": job.listing.skipped.total(),
@@ -104,8 +104,8 @@ def _add_failed_recordings(
     failed = [(each, failure) for each in recordings if (failure := transcripts.failure(each))]
     for recording, failure in failed:
         clip = Clip(recording.name, recording.scene, task, recording.video)
-        workload.ledger.add_samples([(Sample(clip, 0), True)])
-        workload.ledger.add_entries([Entry(Inputs("", "", ""), Result(clip.sample_id, task, failure=failure))])
+        workload.index.add_samples([(Sample(clip, 0), True)])
+        workload.index.add_entries([Entry(Inputs("", "", ""), Result(clip.sample_id, task, failure=failure))])
     workload.look_at_references({recording.scene for recording, _ in failed})
 
 

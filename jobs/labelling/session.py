@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jobs.labelling.preparing import Job
-from jobs.steps import places, run_record
-from jobs.steps.console import say
-from jobs.steps.writer import RunWriter
+from jobs.runner import places, run_record
+from jobs.runner.console import say
+from jobs.runner.writer import RunWriter
 from mmsi.corpus import Corpus
 from mmsi.corpus.references import References
-from mmsi.pools import Plan, plan_pools
 from mmsi.records import Participant
-from operators.cluster import Cluster
+from mmsi.stages.pools import Plan, plan_pools
+from operators.execution.ray_cluster import Cluster
 
 _FILES_PROBED = 8
 

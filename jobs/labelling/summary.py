@@ -4,8 +4,8 @@ from collections import Counter
 
 from jobs.labelling.publishing import CORPUS
 from mmsi import storage
-from mmsi.failure_budget import FailureBudget
 from mmsi.labelling.labels import LABEL, VERDICTS
+from mmsi.run.failure_budget import FailureBudget
 from mmsi.run.record import REPORT, Record
 
 

@@ -9,13 +9,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
+from jobs.runner.run_record import release
 from jobs.serving.form import Form, upload_of
 from jobs.serving.gate import RETRY_LATER, Gate
 from jobs.serving.replies import Health, Problem, Reply, reply_of
 from jobs.serving.service import Service
-from jobs.steps.run_record import release
 from mmsi.records import Failure
-from operators.serving.journey import Failed, Journey, Send
+from operators.serving.pipeline import Failed, RequestPipeline, Send
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ _PROBLEMS = {
 def application(
     service: Service, stages: Mapping[str, Send], running_replicas: Callable[[], Mapping[str, int]]
 ) -> FastAPI:
-    journey = Journey(service.settings, stages)
+    pipeline = RequestPipeline(service.settings, stages)
     app = FastAPI(
         title="omni-mmsi",
         summary="Who said what, where they are, and whom they mean.",
@@ -53,7 +53,7 @@ def application(
         """Upload a clip and its participants' references, and get its cues and an answer. Nothing is kept."""
         upload, labels = await upload_of(form)
         try:
-            result, participants = await _while_connected(request, journey(upload))
+            result, participants = await _while_connected(request, pipeline(upload))
         except Failed as failed:
             raise _as_http(failed.failure, labels) from None
         return reply_of(result, participants, enrolled=not upload.participants, warnings=service.warnings)

@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from mmsi.corpus import MAX_PARTICIPANTS, MAX_TIME_SECONDS, cells
 from mmsi.records import Clip, Participant
-from operators.serving.errand import extension_of, reference_name
-from operators.serving.journey import Upload
+from operators.serving.payload import extension_of, reference_name
+from operators.serving.pipeline import Upload
 
 SERVED_TASKS = ("sti", "pcr")
 _LONGEST_NAME = 200

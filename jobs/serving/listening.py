@@ -12,9 +12,9 @@ from typing import Any
 
 import uvicorn
 
+from jobs.runner.console import say
 from jobs.serving.api import application
 from jobs.serving.service import Service
-from jobs.steps.console import say
 from mmsi.errors import Refusal
 
 _SECONDS_TO_FINISH = 5  # For requests that are under way when the server is told to stop.
@@ -38,7 +38,7 @@ def bound(host: str, port: int) -> Iterator[socket.socket]:
 
 
 def serve_until_stopped(service: Service, listener: socket.socket) -> None:
-    from operators.serving.deployments import deployed, running_replicas  # After `Cluster` has set Ray's variables.
+    from operators.execution.ray_serve import deployed, running_replicas  # After `Cluster` has set Ray's variables.
 
     host, port = listener.getsockname()[:2]
     # A server that was killed leaves its stages on a shared cluster, and under these names its successor takes them.

@@ -14,8 +14,8 @@ from jobs.serving.api import application
 from jobs.serving.service import Service, prepare
 from mmsi.errors import Refusal
 from mmsi.settings import loading
-from operators.cluster import Cluster
-from operators.serving import deployments
+from operators.execution import ray_serve
+from operators.execution.ray_cluster import Cluster
 
 _ROOM_FOR_OTHERS = 100  # A request that the gate will refuse, and a health check, must still get as far as the gate.
 
@@ -32,13 +32,13 @@ class Arguments(BaseModel):
 @serve.ingress()
 class _Api:
     def __init__(self, service: Service, handles: Mapping[str, Any]) -> None:
-        deployments.listen_on_own_address()
+        ray_serve.listen_on_own_address()
         self._service = service
-        self._stages = {stage: deployments.sender(stage, handle) for stage, handle in handles.items()}
+        self._stages = {stage: ray_serve.sender(stage, handle) for stage, handle in handles.items()}
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         own = [serve.get_replica_context().app_name]
-        return application(self._service, self._stages, partial(deployments.running_replicas, own))
+        return application(self._service, self._stages, partial(ray_serve.running_replicas, own))
 
 
 def build(arguments: Arguments) -> Any:
@@ -48,7 +48,7 @@ def build(arguments: Arguments) -> Any:
         raise Refusal(f"behind Serve's proxy the server needs a token. Set {TOKEN_VARIABLE} on every node.")
     with Cluster() as cluster:
         service = prepare(arguments.profile, loading.flatten(arguments.set), token, cluster)
-    stages = {size.stage.name: deployments.deployment(size) for size in service.sizes}
+    stages = {size.stage.name: ray_serve.deployment(size) for size in service.sizes}
     # One replica, so that there is one queue.
     return serve.deployment(
         _Api,

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from jobs.runner import models, places
+from jobs.runner.console import say
+from jobs.runner.opening import chosen_profile
+from jobs.runner.options import Request
 from jobs.serving.access import Token
 from jobs.serving.form import SERVED_TASKS
-from jobs.steps import models, places
-from jobs.steps.console import say
-from jobs.steps.opening import chosen_profile
-from jobs.steps.options import Request
-from mmsi import needs
-from mmsi.pools import plan_pools
 from mmsi.settings import Settings, loading
-from operators.cluster import Cluster
+from mmsi.stages import needs
+from mmsi.stages.pools import plan_pools
+from operators.execution.ray_cluster import Cluster
 from operators.serving.sizes import Size, sizes_of
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from mmsi.errors import Refusal, SampleError
 from mmsi.records import Failure
 from mmsi.settings import Settings
-from operators.isolation import Died, Hung, Isolated
-from operators.parcel import Stage
+from operators.execution.batch import Stage
+from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
 
 

@@ -5,21 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from jobs.steps import models, places
-from jobs.steps.console import say
-from jobs.steps.earlier_cues import EarlierCues
-from jobs.steps.evaluation import Job
-from jobs.steps.opening import open_request
-from jobs.steps.options import Request
-from jobs.steps.workload import Workload
-from mmsi import fingerprint, needs
+from jobs.evaluation.evaluation import Job
+from jobs.runner import models, places
+from jobs.runner.console import say
+from jobs.runner.earlier_cues import EarlierCues
+from jobs.runner.opening import open_request
+from jobs.runner.options import Request
+from jobs.runner.workload import Workload
 from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
 from mmsi.records import Sample
+from mmsi.run import fingerprint
 from mmsi.settings import Settings, loading
+from mmsi.stages import needs
 from mmsi.tasks import TASKS
 from mmsi.traces.trace import KIND
-from operators.cluster import Cluster
+from operators.execution.ray_cluster import Cluster
 
 _TEST_SPLIT = re.compile(r"(?<![A-Za-z])(?i:test)|(?<=[a-z])Test")
 _IN_TEST_SPLIT = "in a test split (a student that learns from it cannot be scored on it; --allow-test-split takes it)"
@@ -32,7 +33,7 @@ class TeachingRequest(Request):
     allow_test_split: bool = False
 
 
-class Lessons(Workload):
+class TeacherWorkload(Workload):
     """The selection, less the samples that can teach nothing or must not. `--limit` counts those that remain."""
 
     def __init__(self, corpus: Corpus, request: TeachingRequest, samples: Iterable[Sample]) -> None:
@@ -68,18 +69,18 @@ def prepare(request: TeachingRequest, cluster: Cluster) -> Job:
     opening = open_request(request, cluster)
     corpus, settings = opening.corpus, teacher_settings(opening.settings)
     earlier = None if request.cues in ("tools", "gold") else EarlierCues(request.cues)
-    workload = Lessons(corpus, request, earlier.attach(corpus.samples()) if earlier else corpus.samples())
+    workload = TeacherWorkload(corpus, request, earlier.attach(corpus.samples()) if earlier else corpus.samples())
     if unknown := workload.scenes_without_references():
         raise Refusal(
             f"{corpus.manifest} has no references for scene {unknown[0]!r}, so the teacher's answers could not be "
             "compared with the gold names. Add references, or enrol with `mmsi eval`, give the participants in its "
             "references.jsonl their gold names, and pass that as --references."
         )
-    tasks = workload.ledger.tasks()
+    tasks = workload.index.tasks()
     perception = needs.perception_stages(tasks, settings)
     stages = (*(perception if request.cues == "tools" else ()), "reasoning")
     workload.look_at_recordings(needed=len(stages) > 1 or needs.reasoner_uses_media(settings, tasks))
-    workload.look_at_references(workload.ledger.scenes())
+    workload.look_at_references(workload.index.scenes())
     if earlier:
         earlier.check(workload, perception)
     pinned = models.pin(stages, settings, tasks)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from jobs.steps.evaluation import Job
-from jobs.steps.writer import RunWriter
+from jobs.evaluation.evaluation import Job
+from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.run import record
 from mmsi.traces import tables
@@ -28,11 +28,11 @@ class Outcome:
 
 def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -> Outcome:
     writer.flush()
-    ledger = job.workload.ledger
-    endings: dict[str, Counter[str]] = {task: Counter() for task in ledger.tasks()}
+    index = job.workload.index
+    endings: dict[str, Counter[str]] = {task: Counter() for task in index.tasks()}
     rows: dict[str, list[dict[str, Any]]] = {"attempts": list(_attempt_rows(job, judge)), "failures": [], "traces": []}
-    for clip in (sample.clip for sample in ledger.selected()):
-        entry = ledger.entry(clip.sample_id)
+    for clip in (sample.clip for sample in index.selected()):
+        entry = index.entry(clip.sample_id)
         if kept := judge.kept(clip.sample_id):
             attempt, judged = kept
             trace = replace(attempt.trace, reply=judged.reply or "")
@@ -51,7 +51,7 @@ def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -
     total: Counter[str] = sum(endings.values(), Counter())
     writer.record |= _spending(rows["attempts"], judge) | {
         "counts": {
-            "samples": ledger.count(),
+            "samples": index.count(),
             **{name: total[name] for name in _ENDINGS},
             "attempts": len(rows["attempts"]),
         },
@@ -60,13 +60,13 @@ def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -
         "files": list(tables.FILES.values()),
     }
     writer.save("stopped" if stopped_early else "budget spent" if total["unfinished"] else "complete")
-    return Outcome(writer.run, writer.record, job.request.max_failures.allowed(ledger.count()))
+    return Outcome(writer.run, writer.record, job.request.max_failures.allowed(index.count()))
 
 
 def _attempt_rows(job: Job, judge: Judge) -> Iterator[dict[str, Any]]:
     """Of every sample, selected or not: all were paid for."""
     for sample_id in sorted(judge.attempts.by_sample):
-        gold = job.workload.ledger.sample(sample_id).answer
+        gold = job.workload.index.sample(sample_id).answer
         for attempt in judge.attempts.of(sample_id):
             judged = verdict(attempt.trace, gold, judge.rules.depth)
             row = asdict(attempt)

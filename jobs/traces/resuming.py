@@ -2,12 +2,12 @@
 
 from typing import NoReturn
 
-from jobs.steps.console import say
-from jobs.steps.evaluation import Job
-from mmsi import fingerprint, storage
+from jobs.evaluation.evaluation import Job
+from jobs.runner.console import say
+from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Result
-from mmsi.run import record
+from mmsi.run import fingerprint, record
 from mmsi.run.journal import Entry, Journal
 from mmsi.traces.judge import Attempts, Judge
 from mmsi.traces.trace import FORMAT_VERSION, KIND
@@ -46,9 +46,9 @@ def resume(job: Job, judge: Judge, run_id: str) -> list[Entry]:
     }
     if changes := workload.resume(tried.values(), retry_failed=False):
         _refuse(job, changes)
-    selected = [sample.clip.sample_id for sample in workload.ledger.selected()]
+    selected = [sample.clip.sample_id for sample in workload.index.selected()]
     finished = {sample_id for sample_id in selected if judge.next_try(sample_id) is None}
-    workload.ledger.forget(set(selected) - finished)
+    workload.index.forget(set(selected) - finished)
     ended = {entry.result.sample_id: entry for entry in Journal(job.output, run_id).entries()}
     failed = {sample_id: entry for sample_id, entry in ended.items() if entry.result.failure}
     workload.resume(failed.values(), retry_failed=job.request.retry_failed)

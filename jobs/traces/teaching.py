@@ -4,23 +4,24 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from jobs.steps import evaluation, places
-from jobs.steps.console import say
-from jobs.steps.evaluation import Job
-from jobs.steps.execution import Execution
-from jobs.steps.writer import RunWriter
+from jobs.evaluation import evaluation
+from jobs.evaluation.evaluation import Job
+from jobs.runner import places
+from jobs.runner.console import say
+from jobs.runner.execution import Execution
+from jobs.runner.writer import RunWriter
 from jobs.traces.preparing import TeachingRequest, prepare
 from jobs.traces.publishing import Outcome, publish
 from jobs.traces.resuming import resume, stored_run
 from mmsi import storage
-from mmsi.pools import Plan
 from mmsi.records import Failure, Result
 from mmsi.run import record
 from mmsi.run.lease import Lease
+from mmsi.stages.pools import Plan
 from mmsi.traces import tables
 from mmsi.traces.judge import Attempts, Case, Judge, Rules, remove_attempts, verdict
 from mmsi.traces.trace import FORMAT_VERSION, KIND
-from operators.cluster import Cluster
+from operators.execution.ray_cluster import Cluster
 from operators.teacher.line import Switchboard
 
 _FRUITLESS_SAMPLES = 5
@@ -29,7 +30,7 @@ _FRUITLESS_SAMPLES = 5
 def make_traces(request: TeachingRequest, cluster: Cluster) -> Outcome:
     began = time.monotonic()
     job = prepare(request, cluster)
-    with closing(job.workload.ledger):
+    with closing(job.workload.index):
         places.stored_record(job.output)  # Refuses a store that cannot be reached.
         rules = Rules(job.settings.reasoning.depth, job.settings.traces.tries, request.max_requests)
         with Lease(job.output).held(say) as lease:
@@ -40,11 +41,11 @@ def _run(job: Job, rules: Rules, lease: Lease, cluster: Cluster, began: float) -
     workload = job.workload
     stored, attempts = stored_run(job) or (None, None)
     content = evaluation.record_of(job, stored, None)
-    cases = {one.clip.sample_id: Case(one.answer, workload.inputs_of(one.clip)) for one in workload.ledger.selected()}
+    cases = {one.clip.sample_id: Case(one.answer, workload.inputs_of(one.clip)) for one in workload.index.selected()}
     judge = Judge(attempts or Attempts(job.output, content["run_id"]), cases, rules, lease.check)
     unjournalled = resume(job, judge, content["run_id"]) if stored else []
     plan = (
-        evaluation.plan_of(job, lease, cluster) if workload.ledger.count_pending() and not judge.budget_spent else None
+        evaluation.plan_of(job, lease, cluster) if workload.index.count_pending() and not judge.budget_spent else None
     )
     content = evaluation.record_of(job, content, plan) | {"kind": KIND, "traces_format_version": FORMAT_VERSION}
 
@@ -82,8 +83,8 @@ def _teach(job: Job, plan: Plan, judge: Judge, writer: RunWriter, cluster: Clust
 
 def _hopeless(job: Job) -> Iterator[Result]:
     """Where the labels stand in for references, a gold answer may be somebody whom the teacher is never offered."""
-    for clip in job.workload.ledger.pending():
-        gold = job.workload.ledger.sample(clip.sample_id).answer
+    for clip in job.workload.index.pending():
+        gold = job.workload.index.sample(clip.sample_id).answer
         if gold not in {participant.name for participant in job.workload.participants(clip.scene)}:
             reason = f"its answer, {gold}, is in no cue of scene {clip.scene}. List the scene in references.jsonl."
             yield Result(clip.sample_id, clip.task, failure=Failure("reasoning", reason))

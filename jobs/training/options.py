@@ -4,8 +4,8 @@ import argparse
 import os
 from dataclasses import dataclass, replace
 
-from jobs.steps import options
-from jobs.steps.options import Request
+from jobs.runner import options
+from jobs.runner.options import Request
 from mmsi.errors import Refusal
 
 

@@ -7,37 +7,37 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from jobs.steps.console import Progress, say
+from jobs.runner.console import Progress, say
 from mmsi import storage
 from mmsi.settings import loading
 from mmsi.tasks import TASKS
 from mmsi.training import adapter_cards, folders
 from mmsi.training.workers import Workers
-from operators.training.assignment import Assignment
+from operators.training.spec import TrainingSpec
 
 _LOOK_EVERY_SECONDS = 2.0
 
 
-def announce(assignment: Assignment, workers: Workers, *, resumed: bool) -> None:
+def announce(spec: TrainingSpec, workers: Workers, *, resumed: bool) -> None:
     say(f"{'Resuming from the last checkpoint' if resumed else 'Training'}, on {workers}.")
-    for course in assignment.courses:
-        held_out = f"{len(course.held_out):,} held out"
-        if course.settings.training.validation_share and not course.held_out:
+    for plan in spec.plans:
+        held_out = f"{len(plan.held_out):,} held out"
+        if plan.settings.training.validation_share and not plan.held_out:
             held_out = "none held out, since all are of one scene"
-        say(f"{course.name}: {len(course.lessons):,} samples in {course.steps:,} steps; {held_out}.")
+        say(f"{plan.name}: {len(plan.samples):,} samples in {plan.steps:,} steps; {held_out}.")
 
 
 @contextmanager
-def watching(assignment: Assignment) -> Iterator[None]:
+def watching(spec: TrainingSpec) -> Iterator[None]:
     """Shows what the leading worker leaves in the output, which it can reach from any node."""
     steps_before, total = {}, 0
-    for course in assignment.courses:
-        steps_before[course.name], total = total, total + course.steps
+    for plan in spec.plans:
+        steps_before[plan.name], total = total, total + plan.steps
     progress, stop, told = Progress("Training", total, "step"), threading.Event(), set()
 
     def look() -> None:
         with suppress(Exception):  # Not yet written, or a store that is slow to answer: it is only a display.
-            seen = json.loads(storage.read(storage.join(assignment.output, folders.PROGRESS)))
+            seen = json.loads(storage.read(storage.join(spec.output, folders.PROGRESS)))
             progress.done, progress.failed = steps_before[seen["adapter"]] + seen["step"], seen["failed"]
             for epoch in seen["epochs"]:
                 if (seen["adapter"], epoch["epoch"]) not in told:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from jobs.steps.console import say
-from jobs.steps.opening import Opening, open_request
+from jobs.runner.console import say
+from jobs.runner.opening import Opening, open_request
 from jobs.training.options import TRACE_CUES, TrainingRequest
 from mmsi import storage
 from mmsi.errors import Refusal
@@ -14,9 +14,9 @@ from mmsi.records import Sample
 from mmsi.run import record
 from mmsi.settings import Settings, loading
 from mmsi.tasks import TASKS
-from mmsi.temporal.watching import suited_to
+from mmsi.temporal.frame_sampling import suited_to
 from mmsi.traces.trace import Trace
-from operators.cluster import Cluster
+from operators.execution.ray_cluster import Cluster
 
 _TRAINING_SPLITS = ("train", "training")
 _PAPERS_DEPTH = "2-step"

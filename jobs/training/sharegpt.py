@@ -10,21 +10,21 @@ from collections import defaultdict
 from contextlib import closing, suppress
 from typing import Any
 
-from jobs.steps.console import Progress, say
-from jobs.training.material import gather
+from jobs.runner.console import Progress, say
+from jobs.training.data import gather
 from jobs.training.options import TrainingRequest
 from jobs.training.selection import select
 from mmsi import storage
+from mmsi.chunking.chunk import Question
 from mmsi.errors import Refusal, SampleError
 from mmsi.media import SAMPLE_RATE, Frame, Sound
 from mmsi.reasoning.conversation import Footage, Part, Portrait, Voice
 from mmsi.reasoning.prompts import prompt_digest
 from mmsi.records import Failure
-from mmsi.stretch import Question
 from mmsi.training import folders
-from mmsi.training.course import seed_of
-from mmsi.training.examples import Example, ExampleWriter, Lesson
-from operators.cluster import Cluster
+from mmsi.training.examples import Example, ExampleWriter, TrainingSample
+from mmsi.training.plan import seed_of
+from operators.execution.ray_cluster import Cluster
 from operators.reasoning.references import StoredReferences
 from operators.training.questions import Questions
 
@@ -43,22 +43,22 @@ def write_training_set(asked: TrainingRequest, output: str, cluster: Cluster) ->
     selection = select(asked, cluster)
     settings = selection.settings
     prompt_digest(settings)  # Refuses faulty templates.
-    material = gather(selection, storage.join(output, folders.CUES), cluster)
+    data = gather(selection, storage.join(output, folders.CUES), cluster)
     write, media = ExampleWriter(settings, _MEDIA), _Media(output)
 
-    def row_of(lesson: Lesson, question: Question) -> Row:
-        return _row(write(lesson, question, seed_of(settings, 0, lesson.clip.sample_id)), media)
+    def row_of(sample: TrainingSample, question: Question) -> Row:
+        return _row(write(sample, question, seed_of(settings, 0, sample.clip.sample_id)), media)
 
     rows: dict[str, list[Row]] = defaultdict(list)
-    failures = dict(material.failures)
+    failures = dict(data.failures)
     questions = Questions(settings, _MEDIA, min(_MOST_READERS, os.cpu_count() or 1))
-    with closing(questions), Progress("Exporting", len(material.lessons)) as progress:
-        for lesson, row in zip(material.lessons, questions.each(material.lessons, row_of), strict=True):
+    with closing(questions), Progress("Exporting", len(data.samples)) as progress:
+        for sample, row in zip(data.samples, questions.each(data.samples, row_of), strict=True):
             progress.done += 1
             if isinstance(row, Failure):
-                failures[lesson.clip.sample_id] = [row.stage, row.reason]
+                failures[sample.clip.sample_id] = [row.stage, row.reason]
             else:
-                rows[lesson.clip.task].append({"sample_id": lesson.clip.sample_id, **row})
+                rows[sample.clip.task].append({"sample_id": sample.clip.sample_id, **row})
     first = folders.write_failures(output, failures)
     if not rows:
         raise Refusal(f"none of the {len(failures):,} samples could be exported. The first, {first}")

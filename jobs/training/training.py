@@ -5,25 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jobs.steps import models, places
-from jobs.steps.console import say
-from jobs.steps.run_record import now, release
+from jobs.runner import models, places
+from jobs.runner.console import say
+from jobs.runner.run_record import now, release
 from jobs.training import reporting
-from jobs.training.material import Material, gather
+from jobs.training.data import TrainingData, gather
 from jobs.training.options import TrainingRequest
 from jobs.training.selection import Selection, select
-from mmsi import fingerprint, storage
+from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.run import fingerprint
 from mmsi.run import record as runs
 from mmsi.run.lease import Lease
 from mmsi.settings import Settings, loading
 from mmsi.training import adapter_cards, folders
-from mmsi.training.course import Course, held_out_scenes
+from mmsi.training.plan import TrainingPlan, held_out_scenes
 from mmsi.training.workers import plan_workers
-from operators.cluster import Cluster
+from operators.execution.ray_cluster import Cluster
 from operators.runtime import Runtime
-from operators.training.assignment import Assignment
-from operators.training.trainee import defaults_of
+from operators.training.spec import TrainingSpec
+from operators.training.trainable import defaults_of
 
 _VALIDATION_BATCH = 8
 _ALL_TASKS = "all"  # The name of one adapter for several tasks.
@@ -43,14 +44,14 @@ def train(asked: TrainingRequest, cluster: Cluster) -> tuple[str, folders.Stored
     job = _prepare(asked, cluster)
     output = job.output
     _continued(job, job.fingerprints)  # Refuses before the cues are perceived.
-    material = gather(job.selection, storage.join(output, folders.CUES), cluster)
-    prints = job.fingerprints | {"data": {"the samples' digest": material.digest}}
+    data = gather(job.selection, storage.join(output, folders.CUES), cluster)
+    prints = job.fingerprints | {"data": {"the samples' digest": data.digest}}
     stored = _continued(job, prints)
     if stored and stored["status"] == "complete" and not _unfinished(output, stored):
         say("This training is complete, and nothing has changed.")
         return output, stored
     with Lease(output).held(say) as lease:
-        return output, _run(replace(job, fingerprints=prints), material, lease, cluster)
+        return output, _run(replace(job, fingerprints=prints), data, lease, cluster)
 
 
 def _prepare(asked: TrainingRequest, cluster: Cluster) -> Job:
@@ -111,30 +112,30 @@ def _unfinished(output: str, record: folders.Stored) -> list[str]:
     return [name for name, folder in places_by_name if not folders.finished_card(folder, record["training_id"])]
 
 
-def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folders.Stored:
+def _run(job: Job, data: TrainingData, lease: Lease, cluster: Cluster) -> folders.Stored:
     output, settings = job.output, job.models.settings
     resumed = _continued(job, job.fingerprints)
     if resumed:  # The batch does not follow the workers a second time, so the steps stay the same.
         settings = loading.changed(settings, {"training.batch_size": resumed["settings"]["training"]["batch_size"]})
     workers = plan_workers(cluster.nodes(), settings)
     settings = loading.changed(settings, {"training.batch_size": settings.training.batch_size or workers.count})
-    places.require_shared(cluster, {lease.location: "the output"} | job.models.files | material.files)
+    places.require_shared(cluster, {lease.location: "the output"} | job.models.files | data.files)
 
-    record = _record(job, settings, material, resumed)
-    courses = _courses(job, settings, material, record)
-    record["adapters"] = {course.name: _outline(course, output) for course in courses}
+    record = _record(job, settings, data, resumed)
+    plans = _plans(job, settings, data, record)
+    record["adapters"] = {plan.name: _outline(plan, output) for plan in plans}
     validation_batch = settings.reasoning.batch_size or _VALIDATION_BATCH
-    assignment = Assignment(
+    spec = TrainingSpec(
         output=output,
         training_id=record["training_id"],
         lease=lease,
         model_type=job.models.model_type,
-        courses=courses,
+        plans=plans,
         runtime=Runtime(validation_batch, workers.threads, job.models.revisions_by_name),
         readers=workers.readers,
         budget=job.selection.asked.request.max_failures,
         samples=len(job.selection.chosen),
-        failures=material.failures,
+        failures=data.failures,
     )
     if not resumed and (earlier := _stored(output)):
         folders.remove_results(output, earlier)
@@ -145,28 +146,28 @@ def _run(job: Job, material: Material, lease: Lease, cluster: Cluster) -> folder
         runs.write_json(output, folders.RECORD, record)
 
     # Only now that the cluster is connected: on import, Ray decides whether a local one stays on loopback.
-    from operators.training.launch import launch
+    from operators.execution.ray_train import launch
 
     save("running")
     try:
-        reporting.announce(assignment, workers, resumed=resumed is not None)
-        with reporting.watching(assignment):
-            ending = launch(assignment, workers, cluster.log_folder())
-        if ending.refusal:
-            raise Refusal(ending.refusal)
+        reporting.announce(spec, workers, resumed=resumed is not None)
+        with reporting.watching(spec):
+            result = launch(spec, workers, cluster.log_folder())
+        if result.refusal:
+            raise Refusal(result.refusal)
     except BaseException as error:
         with suppress(Exception):  # The first error is the one to show.
             save("interrupted" if isinstance(error, KeyboardInterrupt) else "error")
         raise
-    record["counts"]["failed"] = len(ending.failures)
-    record["first_failure"] = folders.write_failures(output, ending.failures)
-    save("stopped" if ending.stopped else "complete")
-    if not ending.stopped:
+    record["counts"]["failed"] = len(result.failures)
+    record["first_failure"] = folders.write_failures(output, result.failures)
+    save("stopped" if result.stopped else "complete")
+    if not result.stopped:
         folders.remove_checkpoints(output, record)
     return record
 
 
-def _record(job: Job, settings: Settings, material: Material, resumed: folders.Stored | None) -> folders.Stored:
+def _record(job: Job, settings: Settings, data: TrainingData, resumed: folders.Stored | None) -> folders.Stored:
     selection, before = job.selection, resumed or {"training_id": uuid.uuid4().hex[:12], "started": now()}
     return {
         "format_version": folders.FORMAT_VERSION,
@@ -182,7 +183,7 @@ def _record(job: Job, settings: Settings, material: Material, resumed: folders.S
             "traces": selection.asked.traces and storage.absolute(selection.asked.traces),
             "reviewed_only": selection.asked.reviewed_only,
         },
-        "counts": {"samples": len(selection.chosen), "model_labelled": material.model_labelled, "failed": 0},
+        "counts": {"samples": len(selection.chosen), "model_labelled": data.model_labelled, "failed": 0},
         "profile": selection.opening.profile,
         "warnings": job.models.warnings,
         "base_model": {"name": settings.reasoning.model, "revision": job.models.revisions["reasoning.model"]},
@@ -191,40 +192,40 @@ def _record(job: Job, settings: Settings, material: Material, resumed: folders.S
     }
 
 
-def _courses(job: Job, settings: Settings, material: Material, record: folders.Stored) -> tuple[Course, ...]:
-    tasks = tuple(task for task in job.selection.tasks if any(each.clip.task == task for each in material.lessons))
+def _plans(job: Job, settings: Settings, data: TrainingData, record: folders.Stored) -> tuple[TrainingPlan, ...]:
+    tasks = tuple(task for task in job.selection.tasks if any(each.clip.task == task for each in data.samples))
     groups = {task: (task,) for task in tasks} if settings.training.per_task or len(tasks) == 1 else {_ALL_TASKS: tasks}
     shared = ("format_version", "training_id", "version", "base_model", "data", "warnings", "settings")
-    courses = []
+    plans = []
     for name, own in groups.items():
         starts = {settings.reasoning.adapter_for(task) for task in own}
         if len(starts) > 1:
             raise Refusal("one adapter is trained for all tasks, so it can start from only one. Give one --adapter.")
         reasoning = settings.reasoning.model_copy(update={"adapter": starts.pop(), "adapters": {}})
-        lessons = [lesson for lesson in material.lessons if lesson.clip.task in own]
-        scenes = held_out_scenes(lessons, settings.training.validation_share)
+        samples = [sample for sample in data.samples if sample.clip.task in own]
+        scenes = held_out_scenes(samples, settings.training.validation_share)
         card = {key: record[key] for key in shared} | {
             "prompts": {task: adapter_cards.prompt_of(task, settings) for task in own},
             "held_out_scenes": sorted(scenes),
         }
-        courses.append(
-            Course(
+        plans.append(
+            TrainingPlan(
                 name,
                 settings.model_copy(update={"reasoning": reasoning}),
-                tuple(lesson for lesson in lessons if lesson.clip.scene not in scenes),
-                tuple(lesson for lesson in lessons if lesson.clip.scene in scenes),
+                tuple(sample for sample in samples if sample.clip.scene not in scenes),
+                tuple(sample for sample in samples if sample.clip.scene in scenes),
                 storage.join(job.output, name) if len(groups) > 1 else job.output,
                 card,
             )
         )
-    return tuple(courses)
+    return tuple(plans)
 
 
-def _outline(course: Course, output: str) -> dict[str, Any]:
+def _outline(plan: TrainingPlan, output: str) -> dict[str, Any]:
     return {
-        "folder": "." if course.folder == output else course.name,
-        "tasks": list(course.card["prompts"]),
-        "samples": len(course.lessons),
-        "held_out": len(course.held_out),
-        "steps": course.steps,
+        "folder": "." if plan.folder == output else plan.name,
+        "tasks": list(plan.card["prompts"]),
+        "samples": len(plan.samples),
+        "held_out": len(plan.held_out),
+        "steps": plan.steps,
     }

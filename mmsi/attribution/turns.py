@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from mmsi.chunking.chunk import Transcription, end_of
 from mmsi.records import Clip, Utterance, Word
-from mmsi.stretch import Passage, end_of
 
 _LONGEST_PAUSE = 1.5  # Seconds of silence after which the same voice starts a new turn.
 _LONGEST_UNNAMED_PAUSE = 0.5  # Unnamed words may be several people's, so they are joined less readily.
 
 
-def utterances_of(passages: Iterable[Passage], clip: Clip) -> tuple[Utterance, ...]:
+def utterances_of(transcriptions: Iterable[Transcription], clip: Clip) -> tuple[Utterance, ...]:
     """The turns of a clip, in time order. A word belongs to the clip if its midpoint does."""
-    own = sorted((p for p in passages if p.sample_id in (None, clip.sample_id)), key=lambda passage: passage.start)
-    segments = [_within(segment, clip) for passage in own for segment in passage.segments]
-    if any(passage.sample_id is not None for passage in own):
+    own = sorted(
+        (p for p in transcriptions if p.sample_id in (None, clip.sample_id)),
+        key=lambda transcription: transcription.start,
+    )
+    segments = [_within(segment, clip) for transcription in own for segment in transcription.segments]
+    if any(transcription.sample_id is not None for transcription in own):
         turns = segments  # The paper's rule: Whisper's segments are the turns.
     else:
         turns = _split_by_voice([word for segment in segments for word in segment])

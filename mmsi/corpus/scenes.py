@@ -5,8 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from mmsi.corpus.ledger import UnlistedScene
 from mmsi.corpus.problems import closest, listing, shown
+from mmsi.corpus.seen_rows import UnlistedScene
 from mmsi.records import Participant
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")

@@ -6,11 +6,11 @@ from contextlib import closing
 
 from mmsi import storage
 from mmsi.corpus.decimal_marks import DecimalMarks
-from mmsi.corpus.ledger import Ledger
 from mmsi.corpus.problems import listing, shown
 from mmsi.corpus.references import References
 from mmsi.corpus.samples import SampleRows
 from mmsi.corpus.scenes import SceneJudge
+from mmsi.corpus.seen_rows import SeenRows
 from mmsi.corpus.tables import Row, Table
 from mmsi.records import Participant
 from mmsi.tasks import TASKS
@@ -25,7 +25,7 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
     used: set[str] = set()
     miscased = astray = None
     count = without_participants = 0
-    with closing(Ledger()) as ledger:
+    with closing(SeenRows()) as seen_rows:
         for number, row, values, _ in rows:
             count += 1
             marks.see(number, "start", row.get("start"))
@@ -34,20 +34,20 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
             if "task" in values and not TASKS[values["task"]].has_participants:
                 without_participants += 1
                 astray = astray or _event_astray(number, values)
-                ledger.add(number, values.get("sample_id"), None, None, None)
+                seen_rows.add(number, values.get("sample_id"), None, None, None)
                 continue
             if scene in references.scenes:
                 used.add(scene)
                 if not miscased and ("utterances" in values or "people" in values):
                     miscased = _miscased_name(number, values, references.scenes[scene])
                 scene = None
-            ledger.add(number, values.get("sample_id"), values.get("video"), scene, values.get("answer"))
-        for number, sample_id, first in ledger.duplicates():
+            seen_rows.add(number, values.get("sample_id"), values.get("video"), scene, values.get("answer"))
+        for number, sample_id, first in seen_rows.duplicates():
             duplicate = f"duplicate sample_id {shown(sample_id)}, first used in row {first}"
             table.report(number, "duplicate", f"{duplicate}. Give each sample its own.")
         notices = rows.columns.finish()
         if count > without_participants:
-            of_enrolment = _check_scenes(table, ledger, references, used)
+            of_enrolment = _check_scenes(table, seen_rows, references, used)
             notices += of_enrolment if enrols else []
     marks.report(table)
     if not count and table.intact:
@@ -79,7 +79,7 @@ def _miscased_name(number: int, values: Row, participants: tuple[Participant, ..
     return None
 
 
-def _check_scenes(table: Table, ledger: Ledger, references: References, used: set[str]) -> list[str]:
+def _check_scenes(table: Table, seen_rows: SeenRows, references: References, used: set[str]) -> list[str]:
     if not references.intact:
         return []
     if not references.scenes:
@@ -92,7 +92,7 @@ def _check_scenes(table: Table, ledger: Ledger, references: References, used: se
     # A row that could not be read may be the one that uses a scene.
     unused = [scene for scene in references.scenes if scene not in used] if table.intact else []
     judge = None
-    for scene in ledger.unlisted_scenes():
+    for scene in seen_rows.unlisted_scenes():
         judge = judge or SceneJudge(references.scenes, unused)
         if doubt := judge.doubt(scene):
             also = f" (used by {scene.samples:,} rows)" if scene.samples > 1 else ""

@@ -1,4 +1,4 @@
-"""Grouping a scene's sightings of people by who they show."""
+"""Grouping a scene's observations of people by who they show."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,26 +10,26 @@ from scipy.optimize import linear_sum_assignment
 
 from mmsi.attribution.boxes import area, centre, shared_area
 from mmsi.attribution.looks import Embeddings, similarities
+from mmsi.chunking.chunk import FaceObservation
 from mmsi.settings import Settings
-from mmsi.stretch import FaceSighting
 
-Group = list[FaceSighting]
+Group = list[FaceObservation]
 
-_LEAST_SHARE = 0.1  # Of the sightings of the person seen most: anybody rarer is a passer-by or a false detection.
+_LEAST_SHARE = 0.1  # Of the observations of the person seen most: anybody rarer is a passer-by or a false detection.
 _DOUBLE_SHARE = 0.8  # Of the smaller of two boxes, when they are taken for one person.
-_GLIMPSE_MATTERS = 2  # While nobody is seen more often than this, one sighting is enough.
+_GLIMPSE_MATTERS = 2  # While nobody is seen more often than this, one observation is enough.
 
 
 @dataclass(frozen=True, slots=True)
 class FaceGroup:
-    sightings: tuple[FaceSighting, ...]
-    best: FaceSighting  # The one to crop as the reference image.
+    observations: tuple[FaceObservation, ...]
+    best: FaceObservation  # The one to crop as the reference image.
 
 
-def group_faces(sightings: Sequence[FaceSighting], settings: Settings) -> list[FaceGroup]:
+def group_faces(observations: Sequence[FaceObservation], settings: Settings) -> list[FaceGroup]:
     """The people of a scene, left to right. Two who are seen in one frame are never the same."""
     scale, people = settings.people.scale, settings.enrolment.people
-    groups = _merge(_register(sightings, scale.same_person), scale.same_person, down_to=1)
+    groups = _merge(_register(observations, scale.same_person), scale.same_person, down_to=1)
     if people is None:
         most = max(map(len, groups), default=0)
         least = 1 if most <= _GLIMPSE_MATTERS else max(2, _LEAST_SHARE * most)
@@ -41,24 +41,24 @@ def group_faces(sightings: Sequence[FaceSighting], settings: Settings) -> list[F
     return [FaceGroup(tuple(sorted(group, key=_moment)), _best(group)) for group in groups]
 
 
-def _register(sightings: Sequence[FaceSighting], threshold: float) -> list[Group]:
+def _register(observations: Sequence[FaceObservation], threshold: float) -> list[Group]:
     """Match each frame's people one to one with those known so far, and register the ones who match nobody."""
     frames = defaultdict(list)
-    for sighting in sorted(sightings, key=lambda one: (_moment(one), one.box)):
-        frames[_moment(sighting)].append(sighting)
+    for observation in sorted(observations, key=lambda one: (_moment(one), one.box)):
+        frames[_moment(observation)].append(observation)
     groups: list[Group] = []
     means: list[Embeddings] = []
     # Starting with the frames that show most people well sets look-alikes apart before they can be confused.
     for seen in sorted(map(_without_doubles, frames.values()), key=_weight, reverse=True):
         gains = similarities(np.array([one.embedding for one in seen]), np.array(means)) - threshold
         matches = dict(zip(*linear_sum_assignment(np.maximum(gains, 0), maximize=True), strict=True))
-        for row, sighting in enumerate(seen):
+        for row, observation in enumerate(seen):
             if row in matches and gains[row, known := matches[row]] >= 0:
-                groups[known].append(sighting)
-                means[known] = means[known] + (sighting.embedding - means[known]) / len(groups[known])
+                groups[known].append(observation)
+                means[known] = means[known] + (observation.embedding - means[known]) / len(groups[known])
             else:
-                groups.append([sighting])
-                means.append(sighting.embedding)
+                groups.append([observation])
+                means.append(observation.embedding)
     return groups
 
 
@@ -89,8 +89,8 @@ def _merge(groups: Sequence[Group], threshold: float, down_to: int) -> list[Grou
     return list(merged.values())
 
 
-def _best(group: Group) -> FaceSighting:
-    """A clear sighting that is also typical, so that one wrongly grouped does not become the reference."""
+def _best(group: Group) -> FaceObservation:
+    """A clear observation that is also typical, so that one wrongly grouped does not become the reference."""
     typical = similarities(np.array([one.embedding for one in group]), _mean(group)[None])[:, 0]
     least = np.median(typical)
     return max((one for one, own in zip(group, typical, strict=True) if own >= least), key=lambda one: one.quality)
@@ -105,5 +105,5 @@ def _weight(group: Group) -> float:
     return sum(one.quality for one in group)
 
 
-def _moment(sighting: FaceSighting) -> tuple[str, float]:
-    return sighting.video, sighting.time
+def _moment(observation: FaceObservation) -> tuple[str, float]:
+    return observation.video, observation.time

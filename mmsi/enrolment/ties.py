@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from mmsi.stretch import FaceSighting, VoiceSighting
+from mmsi.chunking.chunk import FaceObservation, VoiceObservation
 
 _LEAST_READINGS = 4  # A second of the face while the voice speaks, and one while it does not.
 _LEAST_AGREEMENT = 0.65
@@ -15,7 +15,7 @@ _LEAST_DEVIATIONS = 2.5  # From chance.
 _LEAST_LEAD = 0.1  # In agreement, over every rival for the voice or the face.
 
 
-def tie(voices: Sequence[Sequence[VoiceSighting]], faces: Sequence[Sequence[FaceSighting]]) -> dict[int, int]:
+def tie(voices: Sequence[Sequence[VoiceObservation]], faces: Sequence[Sequence[FaceObservation]]) -> dict[int, int]:
     """The index of each voice's face. A voice whose face is unsure is left out."""
     agreements, sure = np.zeros((len(voices), len(faces))), np.zeros((len(voices), len(faces)), bool)
     for column, face in enumerate(faces):
@@ -33,7 +33,7 @@ def tie(voices: Sequence[Sequence[VoiceSighting]], faces: Sequence[Sequence[Face
     return ties
 
 
-def _speaking(voice: Sequence[VoiceSighting], readings: Sequence[tuple[str, float, float]]) -> NDArray[np.bool_]:
+def _speaking(voice: Sequence[VoiceObservation], readings: Sequence[tuple[str, float, float]]) -> NDArray[np.bool_]:
     spans = defaultdict(list)
     for one in voice:
         spans[one.video].append((one.start, one.end))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from mmsi.attribution.voice_prints import GE2E_SCALE, Floats, VoiceScale, unit
+from mmsi.chunking.chunk import VoiceObservation
 from mmsi.settings import Settings
-from mmsi.stretch import VoiceSighting
 
 Labels = NDArray[np.intp]
 
@@ -30,15 +30,15 @@ _REFINEMENTS = 5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class VoicePiece(VoiceSighting):
-    """A sighting that says how its model's similarities are to be read."""
+class VoicePiece(VoiceObservation):
+    """An observation that says how its model's similarities are to be read."""
 
     scale: VoiceScale
 
 
 @dataclass(frozen=True, slots=True)
 class VoiceGroup:
-    sightings: tuple[VoiceSighting, ...]
+    observations: tuple[VoiceObservation, ...]
     best: tuple[tuple[str, float, float], ...]  # (video, start, end): about 5 s in all, for the reference.
 
 
@@ -52,11 +52,11 @@ def pieces_of(speech: Iterable[tuple[float, float]]) -> list[tuple[float, float]
     ]
 
 
-def group_voices(sightings: Sequence[VoiceSighting], settings: Settings) -> list[VoiceGroup]:
-    """One group for each person, in the order in which they first speak, whatever the order of `sightings`."""
-    if not sightings:
+def group_voices(observations: Sequence[VoiceObservation], settings: Settings) -> list[VoiceGroup]:
+    """One group for each person, in the order in which they first speak, whatever the order of `observations`."""
+    if not observations:
         return []
-    pieces = sorted(sightings, key=lambda piece: (piece.video, piece.start))
+    pieces = sorted(observations, key=lambda piece: (piece.video, piece.start))
     scale = pieces[0].scale if isinstance(pieces[0], VoicePiece) else GE2E_SCALE
     embeddings = unit(np.array([piece.embedding for piece in pieces], np.float64))
     seconds = np.array([piece.end - piece.start for piece in pieces])
@@ -131,7 +131,7 @@ def _refined(labels: Labels, embeddings: Floats, seconds: Floats) -> tuple[Label
     return labels, voices, weights.sum(axis=1)
 
 
-def _replays_last(ranked: Sequence[VoiceSighting]) -> Iterator[VoiceSighting]:
+def _replays_last(ranked: Sequence[VoiceObservation]) -> Iterator[VoiceObservation]:
     """Copies rank together, and would fill a reference with one phrase."""
     heard, replays = np.empty((0, len(ranked[0].embedding))), []
     for piece in ranked:
@@ -144,7 +144,7 @@ def _replays_last(ranked: Sequence[VoiceSighting]) -> Iterator[VoiceSighting]:
     yield from replays
 
 
-def _reference(ranked: Sequence[VoiceSighting]) -> tuple[tuple[str, float, float], ...]:
+def _reference(ranked: Sequence[VoiceObservation]) -> tuple[tuple[str, float, float], ...]:
     """The first 5 s of `ranked`, in time order, with neighbouring pieces joined again."""
     chosen, missing = [], _REFERENCE_SECONDS
     for piece in _replays_last(ranked):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mmsi import storage
+from mmsi.chunking.chunk import end_of
 from mmsi.labelling.questions import SPEECH
 from mmsi.records import Answer, Clip, Event, Result, Sample
 from mmsi.settings import Settings
-from mmsi.stretch import end_of
 from mmsi.tasks import TASKS
 
 LABEL = "label"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import NormalDist
 
-from mmsi import fingerprint, storage
+from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.metrics.provenance import MODEL_LABELLED
-from mmsi.run import record
+from mmsi.run import fingerprint, record
 
 Graded = tuple[float, bool]
 """An answer's confidence, and whether it was right."""

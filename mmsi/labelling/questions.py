@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mmsi.attribution.turns import turn_of
+from mmsi.chunking.planning import CHUNK_SECONDS
 from mmsi.corpus import MAX_CLIP_SECONDS
 from mmsi.labelling.pronouns import Pronouns
 from mmsi.labelling.recordings import Recording
-from mmsi.planning import STRETCH_SECONDS
 from mmsi.records import Clip, Event, Utterance, Word
 from mmsi.settings.labelling import LabellingSettings
 from mmsi.tasks import PCR, STI, TASKS
@@ -75,17 +75,17 @@ def speech_events(clip: Clip) -> tuple[Event, ...]:
 
 
 def _spoken(recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
-    """Clips of whole sentences, each about a stretch long."""
+    """Clips of whole sentences, each about a chunk long."""
     sentences = [turn_of(words) for turn in turns for words in _sentences(turn.words) if words[-1].end > words[0].start]
     start, first = 0.0, 0
     while first < len(sentences):
-        if sentences[first].end > start + STRETCH_SECONDS:
+        if sentences[first].end > start + CHUNK_SECONDS:
             start = sentences[first].start
         after = first + 1
-        while after < len(sentences) and sentences[after].end <= start + STRETCH_SECONDS:
+        while after < len(sentences) and sentences[after].end <= start + CHUNK_SECONDS:
             after += 1
         limit = sentences[after].start if after < len(sentences) else recording.measure.duration
-        end = max(sentences[after - 1].end, min(limit, start + STRETCH_SECONDS))
+        end = max(sentences[after - 1].end, min(limit, start + CHUNK_SECONDS))
         yield _clip(recording, SPEECH, start, start, end, sentences[first:after])
         start, first = end, after
 

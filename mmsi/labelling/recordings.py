@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from mmsi.attribution.turns import utterances_of
+from mmsi.chunking.chunk import Chunk
+from mmsi.chunking.planning import CHUNK_SECONDS
 from mmsi.corpus.problems import listing
 from mmsi.corpus.references import References
 from mmsi.errors import Refusal
-from mmsi.planning import STRETCH_SECONDS
 from mmsi.records import Clip, Cues, Failure, Result
-from mmsi.stretch import Stretch
 from mmsi.tasks import STI
 
 
@@ -38,22 +38,22 @@ class Recording:
         return self.measure.name
 
     def parts(self) -> Iterator[Clip]:
-        """One for each stretch. They are planned as STI samples are, since they too need words with names."""
+        """One for each chunk. They are planned as STI samples are, since they too need words with names."""
         duration = self.measure.duration
-        for number in range(math.ceil(duration / STRETCH_SECONDS)):
-            start = number * STRETCH_SECONDS
-            end = min(duration, start + STRETCH_SECONDS)
+        for number in range(math.ceil(duration / CHUNK_SECONDS)):
+            start = number * CHUNK_SECONDS
+            end = min(duration, start + CHUNK_SECONDS)
             yield Clip(f"{self.name}@{start:.0f}", self.scene, STI.name, self.video, start, end)
 
 
-def heard(stretch: Stretch) -> Iterator[Result]:
+def heard(chunk: Chunk) -> Iterator[Result]:
     """Each part's turns, with their language. A part is made of whole windows, so all their words are its own."""
-    for clip in stretch.clips:
+    for clip in chunk.clips:
         unbounded = replace(clip, start=0.0, end=math.inf)
         turns = [
-            replace(turn, language=passage.language)
-            for passage in stretch.only(clip).passages
-            for turn in utterances_of([passage], unbounded)
+            replace(turn, language=transcription.language)
+            for transcription in chunk.only(clip).transcriptions
+            for turn in utterances_of([transcription], unbounded)
         ]
         yield Result(clip.sample_id, clip.task, Cues(tuple(turns)))
 

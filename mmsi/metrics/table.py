@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.fingerprint import digest
 from mmsi.metrics.scores import Scored
 from mmsi.records import Sample
 from mmsi.run import parquet, record
+from mmsi.run.fingerprint import digest
 
 FOLDER = "scores"
 SCHEMA = pa.schema(

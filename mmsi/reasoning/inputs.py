@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from mmsi.chunking.chunk import end_of
 from mmsi.media import FrameRequest
 from mmsi.records import Clip, Cues
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.stretch import end_of
 from mmsi.tasks import TASKS
-from mmsi.temporal.watching import gives_transcript, spread_frames
+from mmsi.temporal.frame_sampling import gives_transcript, spread_frames
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,19 +3,19 @@
 import hashlib
 from collections.abc import Collection, Sequence
 
+from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
 from mmsi.reasoning.inputs import shown
 from mmsi.reasoning.names import namings
 from mmsi.reasoning.templating import Places, Templates, defuse
+from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
 from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
-from mmsi.stretch import Question
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.instructions import FORMS, task_text
-from mmsi.temporal.prompts import Description, TemporalPrompts, Thing
 
 __all__ = ["UNKNOWN", "PromptWriter", "defuse", "prompt_digest", "temporal_prompt_digest"]
 
@@ -41,7 +41,7 @@ def temporal_prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.ke
     prompts = TemporalPrompts(templates, TemporalSettings(transcript=True))
     media = frozenset({"image", "video"})
     for question in map(_rehearsal, asked):
-        prompts.watching(question, _footage(question, media), media)
+        prompts.with_video(question, _footage(question, media), media)
         prompts.describing(question.frames[0])
         prompts.reading(question, [Description(0, "A cup.", (Thing("cup", (0, 0, 1, 1)),))])
     return _digest((sorted(templates.temporal_texts.items()), [task_text(task) for task in asked], FORMS))
@@ -58,7 +58,7 @@ class PromptWriter:
         """The prompt for a model that takes `media`, with the participants, if any, numbered as in `players`."""
         if TASKS[question.clip.task].has_participants:
             return self._about_players(question, players, media)
-        return self.temporal.watching(question, _footage(question, media), media)
+        return self.temporal.with_video(question, _footage(question, media), media)
 
     def _about_players(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
         settings, given = self._settings, shown(self._settings)

@@ -11,7 +11,6 @@ import jinja2
 from markupsafe import Markup
 
 from mmsi import storage
-from mmsi.bottleneck import advice
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
@@ -21,6 +20,7 @@ from mmsi.report.cards import Card
 from mmsi.report.plots import line_plot
 from mmsi.report.previews import Previews, Wanted
 from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
+from mmsi.run.bottleneck import advice
 from mmsi.run.record import Record
 from mmsi.settings.loading import flatten
 

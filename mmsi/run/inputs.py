@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from mmsi import storage
-from mmsi.fingerprint import digest
 from mmsi.grouping import groups
 from mmsi.records import Clip, Participant
+from mmsi.run.fingerprint import digest
 from mmsi.run.journal import Inputs
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from PIL import Image
 
 from mmsi import storage
 from mmsi.corpus.writing import write_references
+from mmsi.enrolment.reference_files import png, wav
 from mmsi.errors import SampleError
 from mmsi.media import Waveform
 from mmsi.records import Participant
-from mmsi.reference_files import png, wav
 
 _HEADROOM = 0.999
 _MOST_ASPECT = 2.0

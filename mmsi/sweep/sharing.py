@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mmsi import fingerprint, needs
 from mmsi.reasoning.inputs import attributes_itself
+from mmsi.run import fingerprint
 from mmsi.settings import Settings
+from mmsi.stages import needs
 from mmsi.sweep.degradation import Degradation
 
 

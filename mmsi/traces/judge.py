@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mmsi import storage
-from mmsi.fingerprint import digest
 from mmsi.run import record
+from mmsi.run.fingerprint import digest
 from mmsi.run.journal import Inputs
 from mmsi.traces import form
 from mmsi.traces.documents import Documents

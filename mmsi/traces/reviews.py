@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mmsi import storage
-from mmsi.fingerprint import digest
+from mmsi.run.fingerprint import digest
 from mmsi.traces import form
 from mmsi.traces.documents import Documents
 from mmsi.traces.trace import FORMAT_VERSION, Trace

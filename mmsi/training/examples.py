@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 
+from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Prompt
 from mmsi.reasoning.inputs import shown
@@ -11,14 +12,13 @@ from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
 from mmsi.records import Clip, Event, Participant, Player
 from mmsi.settings import Settings
-from mmsi.stretch import Question
 from mmsi.tasks import TASKS
 from mmsi.temporal.answers import written
 from mmsi.training import seats
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingSample:
     """A sample with its cues and its label, before any media is read."""
 
     clip: Clip
@@ -43,21 +43,21 @@ class ExampleWriter:
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal
 
-    def __call__(self, lesson: Lesson, question: Question, seed: int | None) -> Example:
+    def __call__(self, sample: TrainingSample, question: Question, seed: int | None) -> Example:
         """Without a seed, the prompt is the very one that inference writes."""
         if not TASKS[question.clip.task].has_participants:
             if not question.frames:
                 raise SampleError("it has no picture, and its task is answered from the frames. Give it a video.")
-            reply = written(question.clip.task, lesson.events, question.clip.start)
+            reply = written(question.clip.task, sample.events, question.clip.start)
             return Example(self._write_prompt(question, (), self._media), reply, seed)
         players = number_players(question.participants, question.cues.people)
         prompt = self._write_prompt(question, players, self._media)
         if seed is not None and self._shuffles and not self._only_places_tell(question, prompt):
             players = seats.shuffled(players, random.Random(seed))
             prompt = self._write_prompt(*seats.reseated(question, players), self._media)
-        if lesson.trace is not None:
-            return Example(prompt, seats.renumbered(lesson.trace, lesson.trace_players, players), seed)
-        label = next(player.player for player in players if player.participant == lesson.answer)
+        if sample.trace is not None:
+            return Example(prompt, seats.renumbered(sample.trace, sample.trace_players, players), seed)
+        label = next(player.player for player in players if player.participant == sample.answer)
         return Example(prompt, f"{ANSWER_OPEN}{label}{ANSWER_CLOSE}", seed)
 
     def _only_places_tell(self, question: Question, prompt: Prompt) -> bool:

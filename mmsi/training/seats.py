@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from mmsi.chunking.chunk import Question
 from mmsi.records import Cues, Player
-from mmsi.stretch import Question
 
 # "Player2" and "player 2", and a list such as "Players 0, 1 and 3".
 _MENTION = re.compile(r"\bplayers ?[0-9]+(?:(?:,? (?:and|or|&) |, |/)[0-9]+)*\b|\bplayer[ _]?[0-9]+\b", re.IGNORECASE)

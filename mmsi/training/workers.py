@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmsi.errors import Refusal
-from mmsi.pools import Node
 from mmsi.settings import Settings
+from mmsi.stages.pools import Node
 
 _MOST_READERS = 8
 _LEAST_CPU = 1 / 16

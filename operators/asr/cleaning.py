@@ -29,7 +29,7 @@ def cleaned(segments: Segments, speech: Sequence[Span]) -> Segments:
 
 
 def skipped(segments: Segments, speech: Sequence[Span]) -> list[Span]:
-    """The stretches between words in which somebody nevertheless speaks."""
+    """The chunks between words in which somebody nevertheless speaks."""
     words = [word for segment in segments for word in segment]
     edges = [(0.0, 0.0), *((word.start, word.end) for word in words), (float("inf"), float("inf"))]
     gaps = [_overlaps(speech, before[1], after[0]) for before, after in pairwise(edges)]

@@ -1,16 +1,16 @@
-"""The ASR stage: the words of every window that a stretch's clips touch."""
+"""The ASR stage: the words of every window that a chunk's clips touch."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
+from mmsi.chunking.chunk import Chunk, Transcription
+from mmsi.chunking.windows import Window, windows_of
 from mmsi.media import SAMPLE_RATE, Waveform, sample_count
 from mmsi.records import Word
 from mmsi.settings import Settings
 from mmsi.settings.asr import AsrSettings
-from mmsi.stretch import Passage, Stretch
-from mmsi.windows import Window, windows_of
 from operators.asr.checkpoint import SETTING, fetch_whisper
 from operators.asr.cleaning import Segments, cleaned, skipped
 from operators.asr.transcript import Recogniser, Transcript
@@ -24,7 +24,7 @@ _ENOUGH_FOR_LANGUAGE = 3.0  # Seconds.
 
 
 @dataclass(slots=True, eq=False)
-class _Hearing:
+class _Transcribing:
     """One window while it is being heard. Times are seconds from its start."""
 
     window: Window
@@ -54,10 +54,10 @@ class _Hearing:
         self.languages[transcript.language] += sum(map(len, found))
         self.segments = _merged(self.segments, found, span[0])
 
-    def passage(self) -> Passage:
+    def transcription(self) -> Transcription:
         start, end = self.window.start, self.window.end
         language = self.languages.most_common(1)[0][0] if self.segments else None
-        return Passage(start, end, _shifted(self.segments, start, end), language, self.window.sample_id)
+        return Transcription(start, end, _shifted(self.segments, start, end), language, self.window.sample_id)
 
 
 class Transcribe:
@@ -68,30 +68,30 @@ class Transcribe:
         self._find_speech = VoiceActivity(settings.asr.voice_threshold)
         self.details = dict(self._recogniser.details)
 
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        by_stretch = [self._hearings(stretch) for stretch in stretches]
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        by_chunk = [self._windows(chunk) for chunk in chunks]
         # Without voice activity nothing tells skipped speech from a pause.
         for _ in range(_ROUNDS if self._settings.asr.voice_threshold else 1):
-            wanted = [(hearing, span) for own in by_stretch for hearing in own for span in hearing.unheard()]
+            wanted = [(each, span) for own in by_chunk for each in own for span in each.unheard()]
             for first in range(0, len(wanted), self._batch_size):
                 batch = wanted[first : first + self._batch_size]
-                transcripts = self._recogniser([hearing.sound(span) for hearing, span in batch])
-                for (hearing, span), transcript in zip(batch, transcripts, strict=True):
-                    hearing.add(span, transcript)
+                transcripts = self._recogniser([each.sound(span) for each, span in batch])
+                for (each, span), transcript in zip(batch, transcripts, strict=True):
+                    each.add(span, transcript)
         return [
-            replace(stretch, passages=tuple(hearing.passage() for hearing in own))
-            for stretch, own in zip(stretches, by_stretch, strict=True)
+            replace(chunk, transcriptions=tuple(each.transcription() for each in own))
+            for chunk, own in zip(chunks, by_chunk, strict=True)
         ]
 
-    def _hearings(self, stretch: Stretch) -> list[_Hearing]:
+    def _windows(self, chunk: Chunk) -> list[_Transcribing]:
         # Enrolment needs no words: the speaker stage finds the speech by itself.
-        if stretch.sound is None or stretch.enrolling:
+        if chunk.sound is None or chunk.enrolling:
             return []
-        hearings = []
-        for window in windows_of(stretch.sound, stretch.clips, self._settings):
-            waveform = stretch.sound.cut(window.start, window.end).waveform()
-            hearings.append(_Hearing(window, waveform, self._find_speech(waveform)))
-        return hearings
+        windows = []
+        for window in windows_of(chunk.sound, chunk.clips, self._settings):
+            waveform = chunk.sound.cut(window.start, window.end).waveform()
+            windows.append(_Transcribing(window, waveform, self._find_speech(waveform)))
+        return windows
 
 
 def load_recogniser(settings: AsrSettings, runtime: Runtime) -> Recogniser:

@@ -7,7 +7,7 @@ from typing import Any
 import av
 from av.stream import Discard, Disposition
 
-from operators.decode import impostors
+from operators.decode import probe
 from operators.decode.limits import MAX_FRAME_PIXELS
 from operators.decode.source import Cursor, Source
 
@@ -46,8 +46,8 @@ class Demuxer:
     """One position in one file: starting a new run of packets ends the one before."""
 
     def __init__(self, source: Source) -> None:
-        impostors.refuse_impostor(source)
-        if impostors.is_still_image(source):
+        probe.refuse_non_media(source)
+        if probe.is_still_image(source):
             raise source.error("is a still image, not a recording. Name a video or sound file.")
         self.source = source
         self._open()

@@ -1,16 +1,16 @@
-"""The decode stage: the sound and frames that a stretch's clips need, and no more."""
+"""The decode stage: the sound and frames that a chunk's clips need, and no more."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mmsi import needs
+from mmsi.chunking.chunk import Chunk, end_of
+from mmsi.chunking.windows import GRID_SECONDS
 from mmsi.corpus import MAX_CLIP_SECONDS
 from mmsi.errors import SampleError
 from mmsi.records import Clip
 from mmsi.settings import Settings
-from mmsi.stretch import Stretch, end_of
-from mmsi.windows import GRID_SECONDS
+from mmsi.stages import needs
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 
@@ -22,22 +22,22 @@ class Decode:
         self._settings = settings
         self.details = {"reader": settings.decode.reader}
 
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        return [self._decode(stretch, stretch.video) if stretch.video else stretch for stretch in stretches]
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        return [self._decode(chunk, chunk.video) if chunk.video else chunk for chunk in chunks]
 
-    def _decode(self, stretch: Stretch, video: str) -> Stretch:
+    def _decode(self, chunk: Chunk, video: str) -> Chunk:
         with open_recording(video, self._settings.decode.reader) as recording:
-            if stretch.enrolling:
-                clips = tuple(cell for clip in stretch.clips for cell in _cells(clip, recording.duration))
+            if chunk.enrolling:
+                clips = tuple(cell for clip in chunk.clips for cell in _cells(clip, recording.duration))
             else:
-                clips = tuple(_ended(clip, recording.duration) for clip in stretch.clips)
-            wanted = [needs.of_clip(clip, self._settings, enrolling=stretch.enrolling) for clip in clips]
+                clips = tuple(_ended(clip, recording.duration) for clip in chunk.clips)
+            wanted = [needs.of_clip(clip, self._settings, enrolling=chunk.enrolling) for clip in clips]
             spans = [need.sound for need in wanted if need.sound]
             own = [(clip.start, end_of(clip)) for clip in clips]
             # Damage in the lead-in around the clips becomes silence; only damage inside them is a failure.
             sound = recording.sound(*_hull(spans), needed=_hull(own)) if spans else None
             frames = recording.frames({request for need in wanted for request in need.frames})
-        return replace(stretch, clips=clips, sound=sound, frames=frames)
+        return replace(chunk, clips=clips, sound=sound, frames=frames)
 
 
 def _hull(spans: Sequence[tuple[float, float]]) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, JpegImagePlugin
 
 from mmsi.media import Waveform
-from operators.decode import impostors
+from operators.decode import probe
 from operators.decode.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS, MAX_VOICE_SECONDS
 from operators.decode.pixels import fitted
 from operators.decode.recording import open_recording
@@ -46,7 +46,7 @@ def load_voice(location: str) -> Waveform:
 def load_image(location: str) -> Image.Image:
     """The photo as a viewer shows it: upright, in sRGB, on white where it is transparent."""
     with closing(Source(location)) as source:
-        impostors.refuse_impostor(source)
+        probe.refuse_non_media(source)
         if source.size > MAX_PHOTO_BYTES:
             raise source.error(_TOO_LARGE)
         data = source.read(0, source.size)
@@ -57,7 +57,7 @@ def load_image(location: str) -> Image.Image:
         except Image.DecompressionBombError as error:
             raise source.error(_TOO_LARGE) from error
         except Image.UnidentifiedImageError as error:
-            kind = "is a HEIC photo, which cannot be read" if impostors.is_heic(source) else "is not a readable image"
+            kind = "is a HEIC photo, which cannot be read" if probe.is_heic(source) else "is not a readable image"
             raise source.error(f"{kind}. Export it as JPEG or PNG.") from error
         except Exception as error:  # Each of Pillow's formats has errors of its own.
             raise source.error(f"is a damaged or truncated image ({error}). Copy it again.") from error

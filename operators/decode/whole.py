@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mmsi import windows
+from mmsi.chunking import windows
+from mmsi.chunking.chunk import Chunk, end_of
 from mmsi.corpus import MAX_TIME_SECONDS
 from mmsi.labelling.recordings import Measure
 from mmsi.settings import Settings
-from mmsi.stretch import Stretch, end_of
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 
@@ -16,17 +16,17 @@ class MeasureRecordings:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self.details: dict[str, str] = {}
 
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Measure]:
-        """Each stretch has one clip, whose id is the recording's name."""
-        return [_measure(stretch.clips[0].sample_id, stretch.video or "") for stretch in stretches]
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Measure]:
+        """Each chunk has one clip, whose id is the recording's name."""
+        return [_measure(chunk.clips[0].sample_id, chunk.video or "") for chunk in chunks]
 
 
 class DecodeParts:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self.details: dict[str, str] = {}
 
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        return list(map(_part, stretches))
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        return list(map(_part, chunks))
 
 
 def _measure(name: str, video: str) -> Measure:
@@ -39,13 +39,13 @@ def _measure(name: str, video: str) -> Measure:
         return Measure(name, None, recording.duration, recording.has_sound, recording.has_picture)
 
 
-def _part(stretch: Stretch) -> Stretch:
+def _part(chunk: Chunk) -> Chunk:
     """Its edges move to those of the windows, so that no window is heard for two parts, and none for neither."""
-    [clip] = stretch.clips
+    [clip] = chunk.clips
     span = clip.start, end_of(clip)
-    with open_recording(stretch.video or "") as recording:
+    with open_recording(chunk.video or "") as recording:
         sound = recording.sound(*windows.span_with_neighbours(*span), needed=span)
     if sound is None:
-        return stretch
+        return chunk
     start, end = windows.whole_windows(sound, *span)
-    return replace(stretch, clips=(replace(clip, start=start, end=end),), sound=sound)
+    return replace(chunk, clips=(replace(clip, start=start, end=end),), sound=sound)

@@ -8,12 +8,12 @@ import numpy as np
 from mmsi.attribution.cuts import last_shot_start
 from mmsi.attribution.looks import Embeddings, Look
 from mmsi.attribution.people import name_by_nearest, name_jointly
-from mmsi.enrolment.sightings import face_sightings
-from mmsi.frame_plan import glances, people_frames
+from mmsi.chunking.chunk import Chunk, FaceObservation
+from mmsi.chunking.frame_sampling import frame_groups, people_frames
+from mmsi.enrolment.face_observations import face_observations
 from mmsi.media import Frame, FrameRequest
 from mmsi.records import Clip, Person
 from mmsi.settings import Settings
-from mmsi.stretch import FaceSighting, Stretch
 from operators.people.models import load_detector, load_embedder
 from operators.people.viewer import Viewer
 from operators.runtime import Runtime
@@ -34,44 +34,42 @@ class FindPeople:
             "quick_arithmetic": getattr(embedder, "arithmetic", None) or getattr(detector, "arithmetic", None),
         }
 
-    def __call__(self, stretches: list[Stretch]) -> list[Stretch]:
+    def __call__(self, chunks: list[Chunk]) -> list[Chunk]:
         # Before the frames, so that a bad reference image costs no detector time.
         references = self._viewer.references(
-            image for stretch in stretches if stretch.frames for one in stretch.participants for image in one.images
+            image for chunk in chunks if chunk.frames for one in chunk.participants for image in one.images
         )
-        plans = [{clip.sample_id: self._frames(stretch, clip) for clip in stretch.clips} for stretch in stretches]
+        plans = [{clip.sample_id: self._frames(chunk, clip) for clip in chunk.clips} for chunk in chunks]
         looks = self._viewer.look_at(frame for plan in plans for frames in plan.values() for frame in frames)
         return [
-            replace(stretch, faces=self._sight(stretch, looks))
-            if stretch.enrolling
-            else replace(stretch, people=self._name(stretch, plan, looks, references))
-            for stretch, plan in zip(stretches, plans, strict=True)
+            replace(chunk, faces=self._observe(chunk, looks))
+            if chunk.enrolling
+            else replace(chunk, people=self._name(chunk, plan, looks, references))
+            for chunk, plan in zip(chunks, plans, strict=True)
         ]
 
-    def _frames(self, stretch: Stretch, clip: Clip) -> list[Frame]:
+    def _frames(self, chunk: Chunk, clip: Clip) -> list[Frame]:
         """The frames that the detector must see for one clip."""
-        if not stretch.frames:
+        if not chunk.frames:
             return []
-        if stretch.enrolling:
-            return _decoded(stretch, [glance.key for glance in glances(clip, self._settings)])
-        frames = _decoded(stretch, people_frames(clip, self._settings))
-        if not any(participant.images for participant in stretch.participants):
+        if chunk.enrolling:
+            return _decoded(chunk, [frame_group.key for frame_group in frame_groups(clip, self._settings)])
+        frames = _decoded(chunk, people_frames(clip, self._settings))
+        if not any(participant.images for participant in chunk.participants):
             return frames[-1:]  # Earlier frames serve only to name people.
         return frames[last_shot_start([frame.image() for frame in frames]) :]
 
     def _name(
         self,
-        stretch: Stretch,
+        chunk: Chunk,
         plan: Mapping[str, Sequence[Frame]],
         looks: Mapping[Frame, Look],
         references: Mapping[str, Embeddings],
     ) -> dict[str, tuple[Person, ...]]:
-        if not stretch.frames:
+        if not chunk.frames:
             return dict.fromkeys(plan, ())
         enrolled = {
-            one.name: np.stack([references[image] for image in one.images])
-            for one in stretch.participants
-            if one.images
+            one.name: np.stack([references[image] for image in one.images]) for one in chunk.participants if one.images
         }
 
         def people_in(frames: Sequence[Frame]) -> tuple[Person, ...]:
@@ -83,20 +81,20 @@ class FindPeople:
 
         return {sample_id: people_in(frames) for sample_id, frames in plan.items()}
 
-    def _sight(self, stretch: Stretch, looks: Mapping[Frame, Look]) -> tuple[FaceSighting, ...]:
-        if stretch.video is None:
+    def _observe(self, chunk: Chunk, looks: Mapping[Frame, Look]) -> tuple[FaceObservation, ...]:
+        if chunk.video is None:
             return ()
-        sightings: list[FaceSighting] = []
-        for clip in stretch.clips:
-            for glance in glances(clip, self._settings):
-                key = stretch.frames.get(glance.key)
+        observations: list[FaceObservation] = []
+        for clip in chunk.clips:
+            for frame_group in frame_groups(clip, self._settings):
+                key = chunk.frames.get(frame_group.key)
                 # Where sound outlasts the picture, later cells are handed a frame that is not theirs.
                 if key is not None and key.time >= clip.start:
-                    sightings += face_sightings(stretch.video, looks[key], _decoded(stretch, glance.frames))
-        return tuple(sightings)
+                    observations += face_observations(chunk.video, looks[key], _decoded(chunk, frame_group.frames))
+        return tuple(observations)
 
 
-def _decoded(stretch: Stretch, requests: Sequence[FrameRequest]) -> list[Frame]:
+def _decoded(chunk: Chunk, requests: Sequence[FrameRequest]) -> list[Frame]:
     """The distinct frames that answer some requests, in time order. A slow video answers several with one."""
-    by_time = {frame.time: frame for request in requests if (frame := stretch.frames.get(request))}
+    by_time = {frame.time: frame for request in requests if (frame := chunk.frames.get(request))}
     return [by_time[time] for time in sorted(by_time)]

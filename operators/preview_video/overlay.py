@@ -17,7 +17,7 @@ _COLOURS = ((255, 190, 40), (90, 190, 255), (70, 220, 150), (255, 130, 200), (25
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class Observation:
     """What a sample found in its last frame."""
 
     end: float | None  # None: the recording's.
@@ -26,10 +26,12 @@ class Sighting:
 
 
 class Overlay:
-    def __init__(self, subtitles: Sequence[Subtitle], sightings: Sequence[Sighting], lettering: Lettering) -> None:
+    def __init__(
+        self, subtitles: Sequence[Subtitle], observations: Sequence[Observation], lettering: Lettering
+    ) -> None:
         self._subtitles, self._lettering = subtitles, lettering
-        self._sightings = sorted(sightings, key=lambda sighting: sighting.end or float("inf"))
-        seen = {person.participant for sighting in sightings for person in sighting.people}
+        self._observations = sorted(observations, key=lambda observation: observation.end or float("inf"))
+        seen = {person.participant for observation in observations for person in observation.people}
         names = sorted({one_line(name) for name in seen | {each.speaker for each in subtitles} if name})
         self._colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(names)}
         self.text = [*names, *(line for subtitle in subtitles for line in subtitle.lines)]
@@ -38,27 +40,29 @@ class Overlay:
         draw = ImageDraw.Draw(image, "RGBA")
         size = max(10, round(min(image.width / 28, image.height / 20)))
 
-        def end_of(sighting: Sighting) -> float:
-            return min(sighting.end or duration, duration)
+        def end_of(observation: Observation) -> float:
+            return min(observation.end or duration, duration)
 
         # Those that end next. Two questions may be asked of one frame.
-        first = bisect_right(self._sightings, time, key=end_of)
-        if first < len(self._sightings) and (end := end_of(self._sightings[first])) - time <= BOX_SECONDS:
-            self._draw_sightings(
-                draw, self._sightings[first : bisect_right(self._sightings, end, key=end_of)], end, size
+        first = bisect_right(self._observations, time, key=end_of)
+        if first < len(self._observations) and (end := end_of(self._observations[first])) - time <= BOX_SECONDS:
+            self._draw_observations(
+                draw, self._observations[first : bisect_right(self._observations, end, key=end_of)], end, size
             )
         self._draw_subtitles(draw, time, size)
 
-    def _draw_sightings(self, draw: ImageDraw.ImageDraw, sightings: Sequence[Sighting], end: float, size: int) -> None:
+    def _draw_observations(
+        self, draw: ImageDraw.ImageDraw, observations: Sequence[Observation], end: float, size: int
+    ) -> None:
         width, height = draw.im.size
         small = max(10, size * 3 // 4)
-        people = next((each.people for each in sightings if each.people), ())
+        people = next((each.people for each in observations if each.people), ())
         for person in people:
             name = one_line(person.participant or "")
             left, top, right, bottom = (edge * side for edge, side in zip(person.box, (width, height) * 2, strict=True))
             draw.rectangle((left, top, right, bottom), outline=self._colour(name), width=max(2, size // 8))
             self._lettering.write(draw, name or "unknown", self._colour(name), small, (left, top))
-        notes = [one_line(each.verdict) for each in sightings if each.verdict]
+        notes = [one_line(each.verdict) for each in observations if each.verdict]
         notes += [f"Boxes as at {clock(end)[:-2].removeprefix('00:')}"] * bool(people)
         for row, note in enumerate(dict.fromkeys(notes)):
             self._lettering.write(draw, note, _WHITE, small, (width, row * line_height(small)))

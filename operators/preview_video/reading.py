@@ -10,8 +10,8 @@ from mmsi.media import Frame, FrameRequest, Sound
 from mmsi.records import Failure
 from mmsi.settings import Settings
 from operators.decode.recording import open_recording
-from operators.isolation import Died, Hung, Isolated
-from operators.parcel import Stage
+from operators.execution.batch import Stage
+from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
 
 RATE = 25  # Frames a second, whatever the recording's own.

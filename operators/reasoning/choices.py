@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
@@ -13,7 +14,6 @@ from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import cues_of
 from mmsi.records import Cues, Failure, Result
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.stretch import Question
 from operators.runtime import Runtime, loading
 
 

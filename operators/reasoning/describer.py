@@ -7,9 +7,9 @@ from dataclasses import replace
 from mmsi.errors import SampleError
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Backend, Request
+from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
 from mmsi.settings import Settings
-from mmsi.temporal.prompts import Description, TemporalPrompts, Thing
-from mmsi.temporal.watching import cannot_see
+from mmsi.temporal.frame_sampling import cannot_see
 from operators.reasoning.memory import BoundedCache
 from operators.runtime import Runtime, loading
 

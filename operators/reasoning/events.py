@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Prompt, Request, Response
 from mmsi.reasoning.prompts import PromptWriter
+from mmsi.reasoning.temporal_replies import answer_of
 from mmsi.records import Failure, Result
 from mmsi.settings import Settings
-from mmsi.stretch import Question
-from mmsi.temporal.replies import answer_of
-from mmsi.temporal.watching import cannot_see, gives_transcript
+from mmsi.temporal.frame_sampling import cannot_see, gives_transcript
 from operators.reasoning.describer import open_describer
 from operators.runtime import Runtime
 

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoImageProcessor, DetrForObjectDetection
 
 from mmsi.media import Frame
-from mmsi.temporal.prompts import Thing
+from mmsi.reasoning.temporal_prompts import Thing
 from operators import hardware
 from operators.people.pretrained import load_whole
 

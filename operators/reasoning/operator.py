@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend
 from mmsi.records import Result
 from mmsi.settings import Settings
-from mmsi.stretch import Question
 from mmsi.tasks import TASKS
 from operators.reasoning.choices import ChooseParticipant
 from operators.reasoning.events import FindEvents

@@ -2,28 +2,28 @@
 
 from collections.abc import Sequence
 
+from mmsi.chunking.chunk import Chunk
 from mmsi.errors import SampleError
 from mmsi.media import SAMPLE_RATE
-from mmsi.stretch import Stretch
 from operators.decode.operator import Decode
 from operators.decode.recording import open_recording
 from operators.decode.references import load_image, load_voice
 
 
 class Intake(Decode):
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        for stretch in stretches:
-            if stretch.video and not stretch.enrolling:  # Enrolment comes second, on a clip that has passed.
-                self._check(stretch, stretch.video)
-        return super().__call__(stretches)
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        for chunk in chunks:
+            if chunk.video and not chunk.enrolling:  # Enrolment comes second, on a clip that has passed.
+                self._check(chunk, chunk.video)
+        return super().__call__(chunks)
 
-    def _check(self, stretch: Stretch, video: str) -> None:
+    def _check(self, chunk: Chunk, video: str) -> None:
         with open_recording(video) as recording:
             duration = recording.duration
-        for clip in stretch.clips:
+        for clip in chunk.clips:
             seconds = min(clip.end or duration, duration) - clip.start
             self._limit(video, seconds, "Cut it, or choose a part of it with `start` and `end`.")
-        for who in stretch.participants:
+        for who in chunk.participants:
             for voice in who.voices:
                 self._limit(voice, len(load_voice(voice)) / SAMPLE_RATE, "Cut out 5 to 10 s of this person's speech.")
             for image in who.images:

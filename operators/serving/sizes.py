@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mmsi.pools import Plan, Pool
 from mmsi.settings import Settings
-from operators.parcel import OPERATORS, Stage
+from mmsi.stages.pools import Plan, Pool
+from operators.execution.batch import OPERATORS, Stage
 from operators.runtime import Runtime
 
 _INTAKE = "operators.serving.intake:Intake"

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from mmsi import checkpoints
 from mmsi.attribution.voice_prints import Floats, VoiceScale
+from mmsi.chunking.windows import LONGEST_WINDOW
 from mmsi.media import Waveform, sample_count
 from mmsi.settings.speaker import RESEMBLYZER, SpeakerSettings
-from mmsi.windows import LONGEST_WINDOW
 from operators.runtime import Runtime, loading
 from operators.speaker import resemblyzer_weights
 

@@ -1,4 +1,4 @@
-"""The speaker stage: a name for every word, or in an enrolment pass, a sighting for every piece of speech."""
+"""The speaker stage: a name for every word, or in an enrolment pass, an observation for every piece of speech."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +7,12 @@ import numpy as np
 
 from mmsi.attribution.speech import LAG, name_segment, name_words, snippets, speech_seconds
 from mmsi.attribution.voice_prints import Floats, VoicePrints
+from mmsi.chunking.chunk import Chunk, Transcription, end_of
+from mmsi.chunking.windows import windows_of
 from mmsi.enrolment.voices import VoicePiece, pieces_of
 from mmsi.media import Sound
 from mmsi.records import Participant, Word
 from mmsi.settings import Settings
-from mmsi.stretch import Passage, Stretch, end_of
-from mmsi.windows import windows_of
 from operators.asr.voice_activity import Span, VoiceActivity, at_full_level
 from operators.runtime import Runtime
 from operators.speaker.bandwidth import is_narrow, narrowed
@@ -35,31 +35,31 @@ class NameSpeakers:
             self._scale = replace(self._scale, stranger=settings.speaker.threshold)
         self.details = {**self._encoder.details, "threshold": None if self._by_segment else self._scale.stranger}
 
-    def __call__(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        named = iter(self._named([stretch for stretch in stretches if not stretch.enrolling]))
-        sighted = iter(self._sighted([stretch for stretch in stretches if stretch.enrolling]))
-        return [next(sighted if stretch.enrolling else named) for stretch in stretches]
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        named = iter(self._named([chunk for chunk in chunks if not chunk.enrolling]))
+        observed = iter(self._observed([chunk for chunk in chunks if chunk.enrolling]))
+        return [next(observed if chunk.enrolling else named) for chunk in chunks]
 
-    def _named(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        # A window is judged by its own sound and the references, and by nothing else in its stretch or batch.
+    def _named(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        # A window is judged by its own sound and the references, and by nothing else in its chunk or batch.
         spoken = [
-            (passage, *self._in_one_band(stretch.sound.cut(passage.start, passage.end), voiced))
-            for stretch in stretches
-            if stretch.sound is not None and (voiced := _with_voices(stretch))
-            for passage in stretch.passages
-            if passage.segments
+            (transcription, *self._in_one_band(chunk.sound.cut(transcription.start, transcription.end), voiced))
+            for chunk in chunks
+            if chunk.sound is not None and (voiced := _with_voices(chunk))
+            for transcription in chunk.transcriptions
+            if transcription.segments
         ]
         references = self._references([cast for _, _, cast in spoken])
-        embeddings = self._embedded([(sound, self._spans(passage)) for passage, sound, _ in spoken])
+        embeddings = self._embedded([(sound, self._spans(transcription)) for transcription, sound, _ in spoken])
         done = iter(
-            self._name(sound, passage, heard, prints, [who.name for who in cast.participants])
-            for (passage, sound, cast), heard, prints in zip(spoken, embeddings, references, strict=True)
+            self._name(sound, transcription, heard, prints, [who.name for who in cast.participants])
+            for (transcription, sound, cast), heard, prints in zip(spoken, embeddings, references, strict=True)
         )
         return [
-            replace(stretch, passages=tuple(next(done) if one.segments else one for one in stretch.passages))
-            if stretch.sound is not None and _with_voices(stretch)
-            else stretch
-            for stretch in stretches
+            replace(chunk, transcriptions=tuple(next(done) if one.segments else one for one in chunk.transcriptions))
+            if chunk.sound is not None and _with_voices(chunk)
+            else chunk
+            for chunk in chunks
         ]
 
     def _in_one_band(self, sound: Sound, voiced: tuple[Participant, ...]) -> tuple[Sound, Cast]:
@@ -70,49 +70,56 @@ class NameSpeakers:
             return Sound.from_waveform(at_full_level(narrowed(waveform)), sound.start), Cast(voiced, narrow=True)
         return sound, Cast(voiced)
 
-    def _spans(self, passage: Passage) -> list[Span]:
+    def _spans(self, transcription: Transcription) -> list[Span]:
         if self._by_segment:
-            return [(segment[0].start, segment[-1].end) for segment in passage.segments]
-        return snippets(_words(passage))
+            return [(segment[0].start, segment[-1].end) for segment in transcription.segments]
+        return snippets(_words(transcription))
 
     def _name(
-        self, sound: Sound, passage: Passage, embeddings: Floats, references: VoicePrints, names: Sequence[str]
-    ) -> Passage:
+        self,
+        sound: Sound,
+        transcription: Transcription,
+        embeddings: Floats,
+        references: VoicePrints,
+        names: Sequence[str],
+    ) -> Transcription:
         if self._by_segment:
-            rows = zip(passage.segments, embeddings @ references.embeddings.T, strict=True)
-            return replace(passage, segments=tuple(name_segment(segment, row, names) for segment, row in rows))
-        words = _words(passage)
+            rows = zip(transcription.segments, embeddings @ references.embeddings.T, strict=True)
+            return replace(transcription, segments=tuple(name_segment(segment, row, names) for segment, row in rows))
+        words = _words(transcription)
         spans = [(word.start + LAG - sound.start, word.end + LAG - sound.start) for word in words]
         heard = VoicePrints(embeddings, speech_seconds(words), timbres_of(sound.waveform(), spans))
         named = iter(name_words(words, heard, references, names, self._scale))
-        return replace(passage, segments=tuple(tuple(next(named) for _ in segment) for segment in passage.segments))
+        return replace(
+            transcription, segments=tuple(tuple(next(named) for _ in segment) for segment in transcription.segments)
+        )
 
-    def _sighted(self, stretches: Sequence[Stretch]) -> list[Stretch]:
+    def _observed(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         nothing = Sound(0.0, np.zeros(0, np.int16))
-        requests = [(stretch.sound or nothing, self._pieces(stretch)) for stretch in stretches]
+        requests = [(chunk.sound or nothing, self._pieces(chunk)) for chunk in chunks]
         return [
             replace(
-                stretch,
+                chunk,
                 voices=tuple(
-                    VoicePiece(stretch.video or "", start, end, embedding.astype(np.float32), self._scale)
+                    VoicePiece(chunk.video or "", start, end, embedding.astype(np.float32), self._scale)
                     for (start, end), embedding in zip(spans, embeddings, strict=True)
                 ),
             )
-            for stretch, (_, spans), embeddings in zip(stretches, requests, self._embedded(requests), strict=True)
+            for chunk, (_, spans), embeddings in zip(chunks, requests, self._embedded(requests), strict=True)
         ]
 
-    def _pieces(self, stretch: Stretch) -> list[Span]:
-        if stretch.sound is None:
+    def _pieces(self, chunk: Chunk) -> list[Span]:
+        if chunk.sound is None:
             return []
         speech = [
             (window.start + start, window.start + end)
-            for window in windows_of(stretch.sound, stretch.clips, self._settings)
-            for start, end in self._find_speech(stretch.sound.cut(window.start, window.end).waveform())
+            for window in windows_of(chunk.sound, chunk.clips, self._settings)
+            for start, end in self._find_speech(chunk.sound.cut(window.start, window.end).waveform())
         ]
         return [
             (start, end)
             for start, end in pieces_of(speech)
-            if any(clip.start <= (start + end) / 2 < end_of(clip) for clip in stretch.clips)
+            if any(clip.start <= (start + end) / 2 < end_of(clip) for clip in chunk.clips)
         ]
 
     def _embedded(self, requests: Sequence[_Request]) -> list[Floats]:
@@ -125,9 +132,9 @@ class NameSpeakers:
         return [embeddings[[rows[owner, span] for span in spans]] for owner, (_, spans) in enumerate(requests)]
 
 
-def _with_voices(stretch: Stretch) -> tuple[Participant, ...]:
-    return tuple(participant for participant in stretch.participants if participant.voices)
+def _with_voices(chunk: Chunk) -> tuple[Participant, ...]:
+    return tuple(participant for participant in chunk.participants if participant.voices)
 
 
-def _words(passage: Passage) -> list[Word]:
-    return [word for segment in passage.segments for word in segment]
+def _words(transcription: Transcription) -> list[Word]:
+    return [word for segment in transcription.segments for word in segment]

@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mmsi.chunking.chunk import Question
 from mmsi.errors import Refusal, SampleError
-from mmsi.fingerprint import digest
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.reasoning.inputs import shown
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Failure, Result
+from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
-from mmsi.stretch import Question
 from mmsi.traces.trace import Attempt, Trace
 from operators.reasoning.chat_client import Rejected
 from operators.reasoning.operator import Reason
@@ -32,7 +32,7 @@ class _BudgetSpent(Exception):
 
 
 @dataclass(slots=True)
-class _Lesson:
+class _Trial:
     """One sample while it is being tried."""
 
     question: Question
@@ -65,72 +65,72 @@ class Teach(Reason):
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         """A sample that the budget cuts short gets no result, and so stays to be done."""
-        lessons = [self._lesson(question) for question in questions]
+        trials = [self._trial(question) for question in questions]
         with dial(self._judge) as self._line:
             if self._remote:  # Each at its own pace, so that a reply is stored as soon as it comes.
                 with ThreadPoolExecutor(self._settings.concurrency) as workers:
-                    list(workers.map(self._teach, ([lesson] for lesson in lessons)))
+                    list(workers.map(self._teach, ([trial] for trial in trials)))
             else:
-                self._teach(lessons)
-        return [lesson.result for lesson in lessons if lesson.result]
+                self._teach(trials)
+        return [trial.result for trial in trials if trial.result]
 
-    def _lesson(self, question: Question) -> _Lesson:
+    def _trial(self, question: Question) -> _Trial:
         assert self._backend is not None
         clip, cues = question.clip, shown(self._settings).cues(question.cues)
         players = number_players(question.participants, question.cues.people)
         cues = replace(cues, utterances=tuple(replace(turn, words=()) for turn in cues.utterances))
         prompt = self._write_prompt(question, players, self._backend.media)
         request = Request(prompt, self._settings.adapter_for(clip.task))
-        return _Lesson(question, Trace(clip.sample_id, clip.task, "", players, cues), request)
+        return _Trial(question, Trace(clip.sample_id, clip.task, "", players, cues), request)
 
-    def _teach(self, lessons: list[_Lesson]) -> None:
+    def _teach(self, trials: list[_Trial]) -> None:
         assert self._backend is not None
-        while lessons := [lesson for lesson in lessons if self._goes_on(lesson)]:
-            requests = [replace(lesson.request, seeds=(_seed(lesson),)) for lesson in lessons]
+        while trials := [trial for trial in trials if self._goes_on(trial)]:
+            requests = [replace(trial.request, seeds=(_seed(trial),)) for trial in trials]
             try:
                 responses = self._backend(requests)
             except _BudgetSpent:
                 return
-            for lesson, response in zip(lessons, responses, strict=True):
+            for trial, response in zip(trials, responses, strict=True):
                 if isinstance(response, SampleError):
                     # An endpoint that was busy or out of quota says nothing about the sample.
-                    lesson.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
+                    trial.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
                 else:
-                    self._line.submit(self._attempt(lesson, response))
+                    self._line.submit(self._attempt(trial, response))
 
-    def _goes_on(self, lesson: _Lesson) -> bool:
-        if lesson.result:
+    def _goes_on(self, trial: _Trial) -> bool:
+        if trial.result:
             return False
-        number = self._line.next_try(lesson.trace.sample_id)
+        number = self._line.next_try(trial.trace.sample_id)
         if number is None:
-            lesson.end()
+            trial.end()
             return False
-        lesson.number = number
+        trial.number = number
         return self._remote or self._line.spend()
 
     def _pay(self) -> None:
         if not self._line.spend():
             raise _BudgetSpent
 
-    def _attempt(self, lesson: _Lesson, response: Response) -> Attempt:
+    def _attempt(self, trial: _Trial, response: Response) -> Attempt:
         (draft,) = response.drafts
-        tokens = (draft.prompt_tokens, draft.reply_tokens) if self._remote else self._counted(lesson, response)
-        trace = replace(lesson.trace, reply=draft.text)
-        return Attempt(trace, lesson.number, _seed(lesson), *tokens, response.frames_dropped)
+        tokens = (draft.prompt_tokens, draft.reply_tokens) if self._remote else self._counted(trial, response)
+        trace = replace(trial.trace, reply=draft.text)
+        return Attempt(trace, trial.number, _seed(trial), *tokens, response.frames_dropped)
 
-    def _counted(self, lesson: _Lesson, response: Response) -> tuple[int | None, int | None]:
+    def _counted(self, trial: _Trial, response: Response) -> tuple[int | None, int | None]:
         """The tokens of prompt and reply, by the processor of a chat model in this process."""
         model: Any = self._backend
         if not hasattr(model, "chat"):
             return None, None
-        if lesson.prompt_tokens is None:
-            prompt = lesson.request.prompt
-            lesson.prompt_tokens = model.engine.prepare(
+        if trial.prompt_tokens is None:
+            prompt = trial.request.prompt
+            trial.prompt_tokens = model.engine.prepare(
                 prompt.thinned(prompt.frame_count - response.frames_dropped)
             ).length
-        return lesson.prompt_tokens, len(model.chat.encode(response.drafts[0].text))
+        return trial.prompt_tokens, len(model.chat.encode(response.drafts[0].text))
 
 
-def _seed(lesson: _Lesson) -> int:
+def _seed(trial: _Trial) -> int:
     """Below 2**31, and the same in a resumed job."""
-    return int(digest(lesson.trace.sample_id)[:7], 16) + lesson.number
+    return int(digest(trial.trace.sample_id)[:7], 16) + trial.number

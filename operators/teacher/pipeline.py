@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import ray
 
-from mmsi.pools import Plan, Pool
 from mmsi.settings import Settings
-from operators.parcel import Stage
-from operators.pipeline import Pipeline
+from mmsi.stages.pools import Plan, Pool
+from operators.execution.batch import Stage
+from operators.execution.ray_data import Pipeline
 from operators.teacher.line import Address
 from operators.teacher.operator import TeacherRuntime
 

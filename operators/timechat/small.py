@@ -9,12 +9,12 @@ from typing import Any
 import torch
 import transformers
 
+from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Clip, Cues
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
-from mmsi.stretch import Question
 from mmsi.tasks import TASKS, temporal_tasks
 from mmsi.temporal.instructions import WORDING_COUNT
 from operators.timechat.config import Stack, TimeChatConfig

@@ -24,14 +24,14 @@ from operators.timechat.inputs import Input, InputBuilder
 from operators.timechat.model import TimeChat
 from operators.timechat.weights import check
 from operators.training.precision import number_type
-from operators.training.trainee import Trainee
+from operators.training.trainable import Trainable
 
 Prepared = tuple[Input, list[int]]
 
 _WIDTH_A_PASS = 4096  # The 7B takes one example at a time, and a narrower model more.
 
 
-class TimeChatTrainee(Trainee[Prepared]):
+class TrainableTimeChat(Trainable[Prepared]):
     DEFAULTS: ClassVar[Mapping[str, Any]] = {
         "epochs": 3,
         "batch_size": 32,

@@ -11,17 +11,17 @@ import torch
 
 from mmsi.errors import SampleError
 from mmsi.settings.training import TrainingSettings
-from operators.training.team import Team
-from operators.training.trainee import Trainee
+from operators.training.trainable import Trainable
+from operators.training.worker_group import WorkerGroup
 
 _LONGEST_GRADIENT = 1.0  # LLaMA-Factory's bound on its norm.
 _WEIGHT = "weight"
 
 
 class Learner:
-    def __init__(self, trainee: Trainee[Any], training: TrainingSettings, team: Team) -> None:
-        self._trainee, self._team = trainee, team
-        self._named = {name: weight for name, weight in trainee.model.named_parameters() if weight.requires_grad}
+    def __init__(self, trainable: Trainable[Any], training: TrainingSettings, worker_group: WorkerGroup) -> None:
+        self._trainable, self._worker_group = trainable, worker_group
+        self._named = {name: weight for name, weight in trainable.model.named_parameters() if weight.requires_grad}
         self._weights = weights = list(self._named.values())
         # One buffer, so that one exchange a step is enough. The loss and its token count ride at its end.
         self._sums = torch.zeros(sum(weight.numel() for weight in weights) + 2, device=weights[0].device)
@@ -36,7 +36,7 @@ class Learner:
     def add(self, batch: Sequence[Any], seed: int) -> None:
         """Count these examples towards the next step. If it raises, nothing of them is counted."""
         torch.manual_seed(seed)
-        loss, tokens = self._trainee.loss(batch)
+        loss, tokens = self._trainable.loss(batch)
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         sums = torch.cat([*(each.reshape(-1) for each in gradients), loss.detach().float()[None], loss.new_ones(1)])
         sums[-1] = tokens
@@ -46,7 +46,7 @@ class Learner:
 
     def step(self, learning_rate: float) -> float | None:
         """The mean loss of a token over all workers, or None if none had an example. All must call it."""
-        loss, tokens = self._team.add_up(self._sums)[-2:].tolist()
+        loss, tokens = self._worker_group.add_up(self._sums)[-2:].tolist()
         if tokens:
             gradient = self._sums[:-2].div_(tokens)
             gradient *= (_LONGEST_GRADIENT / gradient.norm()).clamp(max=1.0)

@@ -15,59 +15,61 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from mmsi import storage
+from mmsi.chunking.chunk import Question
 from mmsi.errors import Refusal
 from mmsi.grouping import groups
 from mmsi.records import Failure
 from mmsi.run.record import write_json
-from mmsi.stretch import Question
 from mmsi.training import folders
-from mmsi.training.course import Course, seed_of
-from mmsi.training.examples import ExampleWriter, Lesson
+from mmsi.training.examples import ExampleWriter, TrainingSample
 from mmsi.training.history import History
-from operators.training.assignment import Assignment, Ending
+from mmsi.training.plan import TrainingPlan, seed_of
 from operators.training.learner import Learner
 from operators.training.questions import Questions, failure_from
-from operators.training.team import Team
-from operators.training.trainee import trainee_of
+from operators.training.spec import TrainingResult, TrainingSpec
+from operators.training.trainable import trainable_of
 from operators.training.validation import Validation
+from operators.training.worker_group import WorkerGroup
 
 _REPORT_EVERY_SECONDS = 2.0
 _HISTORY = "history"
 
 
-def train(assignment: Assignment, team: Team) -> Ending:
-    failures = dict(assignment.failures)
-    for course in assignment.courses:
-        if card := folders.finished_card(course.folder, assignment.training_id):
+def train(spec: TrainingSpec, worker_group: WorkerGroup) -> TrainingResult:
+    failures = dict(spec.failures)
+    for plan in spec.plans:
+        if card := folders.finished_card(plan.folder, spec.training_id):
             failures |= card["history"]["failures"]
             continue
         refusal = None
         try:
-            training = _Training(assignment, course, team, failures)
+            training = _Training(spec, plan, worker_group, failures)
         except Refusal as error:
             refusal = str(error)
         # If one worker cannot start, all must end, or the rest would wait for it.
-        if refusal := next(filter(None, team.gather(refusal)), None):
-            return Ending(refusal=refusal)
+        if refusal := next(filter(None, worker_group.gather(refusal)), None):
+            return TrainingResult(refusal=refusal)
         finished = training.run()
         failures |= training.history.failures
         if not finished:
-            return Ending(failures, stopped=True)
+            return TrainingResult(failures, stopped=True)
         del training  # The next adapter needs the memory.
         gc.collect()
         torch.cuda.empty_cache()
-    return Ending(failures)
+    return TrainingResult(failures)
 
 
 class _Training:
-    def __init__(self, assignment: Assignment, course: Course, team: Team, failed: Mapping[str, list[str]]) -> None:
-        self._assignment, self._course, self._team, self._failed_elsewhere = assignment, course, team, failed
-        settings = course.settings
+    def __init__(
+        self, spec: TrainingSpec, plan: TrainingPlan, worker_group: WorkerGroup, failed: Mapping[str, list[str]]
+    ) -> None:
+        self._spec, self._plan, self._worker_group, self._failed_elsewhere = spec, plan, worker_group, failed
+        settings = plan.settings
         torch.manual_seed(settings.training.seed)  # Every worker begins with the same weights.
-        self._trainee = trainee_of(assignment.model_type)(settings, assignment.runtime)
-        self._write = ExampleWriter(settings, self._trainee.media)
-        self._learner = Learner(self._trainee, settings.training, team)
-        self._checkpoint = folders.checkpoint_of(assignment.output, course.name)
+        self._trainable = trainable_of(spec.model_type)(settings, spec.runtime)
+        self._write = ExampleWriter(settings, self._trainable.media)
+        self._learner = Learner(self._trainable, settings.training, worker_group)
+        self._checkpoint = folders.checkpoint_of(spec.output, plan.name)
         self.history = self._restore() if storage.exists(self._checkpoint) else History()
         self._began = time.monotonic() - self.history.seconds
         self._next_report, self._next_checkpoint = 0.0, time.monotonic() + _wait_after_saving(0)
@@ -78,22 +80,22 @@ class _Training:
 
     def run(self) -> bool:
         """False if it stopped, because too many samples failed."""
-        course, runtime, history = self._course, self._assignment.runtime, self.history
-        with closing(Questions(course.settings, self._trainee.media, self._assignment.readers)) as questions:
-            validation = Validation(self._trainee, course.settings, runtime, questions)
-            self._trainee.set_training(True)
-            for epoch in range(history.step // course.steps_an_epoch, course.settings.training.epochs):
+        plan, runtime, history = self._plan, self._spec.runtime, self.history
+        with closing(Questions(plan.settings, self._trainable.media, self._spec.readers)) as questions:
+            validation = Validation(self._trainable, plan.settings, runtime, questions)
+            self._trainable.set_training(True)
+            for epoch in range(history.step // plan.steps_an_epoch, plan.settings.training.epochs):
                 if not self._epoch(epoch, questions):
                     return False
-                validates = course.validates_after(epoch)
-                figures, failures = validation(course.held_out, self._team) if validates else (None, {})
+                validates = plan.validates_after(epoch)
+                figures, failures = validation(plan.held_out, self._worker_group) if validates else (None, {})
                 history.failures |= failures
                 history.end_epoch(figures)
                 # At an epoch's end only here, or a resumed training would pass over its validation.
                 self._save()
         if not history.has_learned:
             return False
-        if self._team.leads:
+        if self._worker_group.leads:
             self._publish()
         return True
 
@@ -109,37 +111,37 @@ class _Training:
         return history
 
     def _epoch(self, epoch: int, questions: Questions) -> bool:
-        course, team, history = self._course, self._team, self.history
-        shares = [batch[team.rank :: team.size] for batch in course.batches(epoch)]
-        shares = shares[history.step % course.steps_an_epoch :]
+        plan, worker_group, history = self._plan, self._worker_group, self.history
+        shares = [batch[worker_group.rank :: worker_group.size] for batch in plan.batches(epoch)]
+        shares = shares[history.step % plan.steps_an_epoch :]
 
-        def seed(lesson: Lesson) -> int:
-            return seed_of(course.settings, epoch, lesson.clip.sample_id)
+        def seed(sample: TrainingSample) -> int:
+            return seed_of(plan.settings, epoch, sample.clip.sample_id)
 
-        def prepare(lesson: Lesson, question: Question) -> Any:
-            return self._trainee.prepare(self._write(lesson, question, seed(lesson)))
+        def prepare(sample: TrainingSample, question: Question) -> Any:
+            return self._trainable.prepare(self._write(sample, question, seed(sample)))
 
-        draw = seed if self._trainee.DRAWS_FRAMES else lambda _: None
-        stream = questions.each((lesson for share in shares for lesson in share), prepare, draw)
+        draw = seed if self._trainable.DRAWS_FRAMES else lambda _: None
+        stream = questions.each((sample for share in shares for sample in share), prepare, draw)
         for share in shares:
             failures = self._learn(zip(share, stream, strict=False), seed)
-            loss = self._learner.step(course.learning_rate(history.step))
+            loss = self._learner.step(plan.learning_rate(history.step))
             history.losses.append(loss and round(loss, 5))
-            news = {lesson.clip.sample_id: [failure.stage, failure.reason] for lesson, failure in failures}
-            for part in team.gather(news):
+            news = {sample.clip.sample_id: [failure.stage, failure.reason] for sample, failure in failures}
+            for part in worker_group.gather(news):
                 history.failures |= part
-            if self._assignment.is_hopeless(self._failed):
+            if self._spec.is_hopeless(self._failed):
                 return False
-            if time.monotonic() > self._next_checkpoint and history.step % course.steps_an_epoch:
+            if time.monotonic() > self._next_checkpoint and history.step % plan.steps_an_epoch:
                 self._save()
             if time.monotonic() > self._next_report:
                 self._report()
         return True
 
     def _learn(
-        self, examples: Iterable[tuple[Lesson, Any]], seed: Callable[[Lesson], int]
-    ) -> list[tuple[Lesson, Failure]]:
-        def attempt(group: Sequence[tuple[Lesson, Any]]) -> list[tuple[Lesson, Failure]]:
+        self, examples: Iterable[tuple[TrainingSample, Any]], seed: Callable[[TrainingSample], int]
+    ) -> list[tuple[TrainingSample, Failure]]:
+        def attempt(group: Sequence[tuple[TrainingSample, Any]]) -> list[tuple[TrainingSample, Failure]]:
             try:
                 self._learner.add([prepared for _, prepared in group], seed(group[0][0]))
                 return []
@@ -148,48 +150,48 @@ class _Training:
             return [each for one in group for each in attempt([one])] if len(group) > 1 else [(group[0][0], failure)]
 
         failures = []
-        for group in groups(examples, self._trainee.examples_a_pass):
-            failures += [(lesson, found) for lesson, found in group if isinstance(found, Failure)]
-            if usable := [(lesson, found) for lesson, found in group if not isinstance(found, Failure)]:
+        for group in groups(examples, self._trainable.examples_a_pass):
+            failures += [(sample, found) for sample, found in group if isinstance(found, Failure)]
+            if usable := [(sample, found) for sample, found in group if not isinstance(found, Failure)]:
                 failures += attempt(usable)
         return failures
 
     def _save(self) -> None:
         """One file, so that a checkpoint is whole or absent on any store."""
         # Steps in which every sample failed would be resumed as done, even once the cause is mended.
-        if not self._team.leads or not self.history.has_learned:
+        if not self._worker_group.leads or not self.history.has_learned:
             return
         began = time.monotonic()
         self.history.seconds = round(began - self._began, 1)
         history = torch.frombuffer(bytearray(json.dumps(asdict(self.history)).encode()), dtype=torch.uint8)
-        self._assignment.lease.check()
+        self._spec.lease.check()
         storage.write(self._checkpoint, save({**self._learner.state(), _HISTORY: history}))
         self._report()
         now = time.monotonic()
         self._next_checkpoint = now + _wait_after_saving(now - began)
 
     def _report(self) -> None:
-        if self._team.leads:
+        if self._worker_group.leads:
             history = self.history
             progress = {
-                "adapter": self._course.name,
+                "adapter": self._plan.name,
                 "step": history.step,
                 "failed": self._failed,
                 "epochs": history.epochs,
             }
-            write_json(self._assignment.output, folders.PROGRESS, progress)
+            write_json(self._spec.output, folders.PROGRESS, progress)
             self._next_report = time.monotonic() + _REPORT_EVERY_SECONDS
 
     def _publish(self) -> None:
-        course = self._course
+        plan = self._plan
         with tempfile.TemporaryDirectory(prefix="mmsi-adapter-") as draft:
-            self._trainee.save(Path(draft))
-            Path(draft, folders.CURVE).write_text(self.history.curve(f"Training {course.name}"), encoding="utf-8")
+            self._trainable.save(Path(draft))
+            Path(draft, folders.CURVE).write_text(self.history.curve(f"Training {plan.name}"), encoding="utf-8")
             files = storage.files_under(draft)
-            self._assignment.lease.check()
+            self._spec.lease.check()
             for name in files:
-                storage.write(storage.join(course.folder, name), Path(draft, name).read_bytes())
-        write_json(course.folder, folders.CARD, {**course.card, "files": files, "history": asdict(self.history)})
+                storage.write(storage.join(plan.folder, name), Path(draft, name).read_bytes())
+        write_json(plan.folder, folders.CARD, {**plan.card, "files": files, "history": asdict(self.history)})
 
 
 def _wait_after_saving(seconds: float) -> float:

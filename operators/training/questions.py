@@ -1,4 +1,4 @@
-"""From lessons to questions, with the decoder of evaluation and in child processes, a few samples ahead."""
+"""From samples to questions, with the decoder of evaluation and in child processes, a few samples ahead."""
 
 import random
 import threading
@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from mmsi import storage
-from mmsi.cutting import questions_of
+from mmsi.chunking.chunk import Chunk, Question, end_of
 from mmsi.errors import Refusal, SampleError
 from mmsi.media import FrameRequest
 from mmsi.reasoning.inputs import clip_frames
 from mmsi.records import Cues, Failure
 from mmsi.settings import Settings, loading
-from mmsi.stretch import Question, Stretch, end_of
-from mmsi.training.examples import Lesson
+from mmsi.stages.cutting import questions_of
+from mmsi.training.examples import TrainingSample
 from operators.decode.operator import Decode
 from operators.decode.recording import open_recording
-from operators.parcel import Parcel, Stage
+from operators.execution.batch import Batch, Stage
+from operators.execution.supervisor import Supervisor
 from operators.runtime import Runtime
-from operators.supervisor import Supervisor
 
 T = TypeVar("T")
 _FEWEST_FRAMES = {"reasoning.max_frames": 0, "temporal.frames": 1}
@@ -29,7 +29,7 @@ _FEWEST_FRAMES = {"reasoning.max_frames": 0, "temporal.frames": 1}
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    stretch: Stretch  # Of one clip.
+    chunk: Chunk  # Of one clip.
     draw: int | None  # The seed of its frames. None: those of inference.
 
 
@@ -45,20 +45,20 @@ class CutQuestions:
     def __call__(self, batch: Sequence[Wanted]) -> list[Question]:
         return [questions_of(self._decoded(wanted), self._settings)[0] for wanted in batch]
 
-    def _decoded(self, wanted: Wanted) -> Stretch:
-        if wanted.draw is None or wanted.stretch.video is None:
-            return self._decode([wanted.stretch])[0]
-        (stretch,) = self._decode_sound([wanted.stretch])
-        (clip,), chance = stretch.clips, random.Random(wanted.draw)
+    def _decoded(self, wanted: Wanted) -> Chunk:
+        if wanted.draw is None or wanted.chunk.video is None:
+            return self._decode([wanted.chunk])[0]
+        (chunk,) = self._decode_sound([wanted.chunk])
+        (clip,), chance = chunk.clips, random.Random(wanted.draw)
         planned = clip_frames(clip, self._settings)
         interval = (end_of(clip) - clip.start) / max(1, len(planned))
         drawn = {
             request: FrameRequest(clip.start + (number + 1 - chance.random()) * interval, request.size)
             for number, request in enumerate(planned)
         }
-        with open_recording(wanted.stretch.video, self._settings.decode.reader) as recording:
+        with open_recording(wanted.chunk.video, self._settings.decode.reader) as recording:
             frames = recording.frames(set(drawn.values()))
-        return replace(stretch, frames={request: frames[other] for request, other in drawn.items() if frames})
+        return replace(chunk, frames={request: frames[other] for request, other in drawn.items() if frames})
 
 
 class Questions:
@@ -78,42 +78,42 @@ class Questions:
 
     def each(
         self,
-        lessons: Iterable[Lesson],
-        then: Callable[[Lesson, Question], T],
-        draw: Callable[[Lesson], int | None] = lambda _: None,
+        samples: Iterable[TrainingSample],
+        then: Callable[[TrainingSample, Question], T],
+        draw: Callable[[TrainingSample], int | None] = lambda _: None,
     ) -> Iterator[T | Failure]:
-        """What `then` makes of each lesson, in order, or why it made nothing."""
+        """What `then` makes of each sample, in order, or why it made nothing."""
 
-        def outcome(lesson: Lesson) -> T | Failure:
-            question = self._question(lesson, draw(lesson))
+        def outcome(sample: TrainingSample) -> T | Failure:
+            question = self._question(sample, draw(sample))
             try:
-                return question if isinstance(question, Failure) else then(lesson, question)
+                return question if isinstance(question, Failure) else then(sample, question)
             except Exception as error:
                 return failure_from(error)
 
         started: deque[Future[T | Failure]] = deque()
-        for lesson in lessons:
-            started.append(self._threads.submit(outcome, lesson))
+        for sample in samples:
+            started.append(self._threads.submit(outcome, sample))
             if len(started) > self._ahead:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
 
-    def _question(self, lesson: Lesson, draw: int | None) -> Question | Failure:
-        clip = replace(lesson.clip, cues=lesson.clip.cues or Cues())
-        stretch = Stretch(clip.video, clip.scene, lesson.participants, (clip,))
+    def _question(self, sample: TrainingSample, draw: int | None) -> Question | Failure:
+        clip = replace(sample.clip, cues=sample.clip.cues or Cues())
+        chunk = Chunk(clip.video, clip.scene, sample.participants, (clip,))
         if not clip.video or not self._media:
-            return questions_of(stretch, self._stage.settings)[0]
+            return questions_of(chunk, self._stage.settings)[0]
         thread = threading.get_ident()
         if thread not in self._decoders:
             self._decoders[thread] = Supervisor(self._stage)
-        parcel = self._decoders[thread](Parcel((Wanted(stretch, draw),)))
-        if parcel.refusal:
-            raise Refusal(parcel.refusal)
-        failure = parcel.results[0].failure if parcel.results else None
+        batch = self._decoders[thread](Batch((Wanted(chunk, draw),)))
+        if batch.refusal:
+            raise Refusal(batch.refusal)
+        failure = batch.results[0].failure if batch.results else None
         if failure and failure.transient and not storage.is_local(clip.video):
             raise ConnectionError(failure.reason)
-        return failure or parcel.work[0]
+        return failure or batch.work[0]
 
 
 def failure_from(error: Exception) -> Failure:

@@ -7,67 +7,71 @@ from typing import Any
 
 import torch
 
+from mmsi.chunking.chunk import Question
 from mmsi.grouping import groups
 from mmsi.records import Failure, Result
 from mmsi.settings import Settings, loading
-from mmsi.stretch import Question
 from mmsi.training import scores
-from mmsi.training.examples import ExampleWriter, Lesson
+from mmsi.training.examples import ExampleWriter, TrainingSample
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from operators.training.questions import Questions, failure_from
-from operators.training.team import Team
-from operators.training.trainee import Trainee
+from operators.training.trainable import Trainable
+from operators.training.worker_group import WorkerGroup
 
 
 class Validation:
-    def __init__(self, trainee: Trainee[Any], settings: Settings, runtime: Runtime, questions: Questions) -> None:
-        self._trainee, self._runtime, self._questions = trainee, runtime, questions
+    def __init__(self, trainable: Trainable[Any], settings: Settings, runtime: Runtime, questions: Questions) -> None:
+        self._trainable, self._runtime, self._questions = trainable, runtime, questions
         self._settings = loading.changed(settings, {"reasoning.adapter": None})
-        self._write = ExampleWriter(settings, trainee.media)
+        self._write = ExampleWriter(settings, trainable.media)
 
-    def __call__(self, lessons: Sequence[Lesson], team: Team) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    def __call__(
+        self, samples: Sequence[TrainingSample], worker_group: WorkerGroup
+    ) -> tuple[dict[str, Any], dict[str, list[str]]]:
         """The figures over all workers, and the samples that failed, which count as wrong."""
-        self._trainee.set_training(False)
-        own = self._outcomes(lessons[team.rank :: team.size])
-        self._trainee.set_training(True)
+        self._trainable.set_training(False)
+        own = self._outcomes(samples[worker_group.rank :: worker_group.size])
+        self._trainable.set_training(True)
         gc.collect()
         torch.cuda.empty_cache()
-        outcomes = {sample_id: each for part in team.gather(own) for sample_id, each in part.items()}
+        outcomes = {sample_id: each for part in worker_group.gather(own) for sample_id, each in part.items()}
         losses = [each["loss"] for each in outcomes.values() if "loss" in each]
         loss = sum(total for total, _ in losses) / sum(tokens for _, tokens in losses) if losses else math.nan
         figures = {
             "loss": round(loss, 4) if math.isfinite(loss) else None,
-            "scores": scores.by_task(lessons, {name: each.get("score", 0.0) for name, each in outcomes.items()}),
+            "scores": scores.by_task(samples, {name: each.get("score", 0.0) for name, each in outcomes.items()}),
         }
         return figures, {name: each["failure"] for name, each in outcomes.items() if "failure" in each}
 
-    def _outcomes(self, lessons: Sequence[Lesson]) -> dict[str, dict[str, Any]]:
-        reason = Reason(self._settings, self._runtime, self._trainee.backend())
-        stream = self._questions.each(lessons, self._prepared)
+    def _outcomes(self, samples: Sequence[TrainingSample]) -> dict[str, dict[str, Any]]:
+        reason = Reason(self._settings, self._runtime, self._trainable.backend())
+        stream = self._questions.each(samples, self._prepared)
         outcomes: dict[str, dict[str, Any]] = {}
-        for group in groups(zip(lessons, stream, strict=True), self._runtime.batch_size):
+        for group in groups(zip(samples, stream, strict=True), self._runtime.batch_size):
             asked = [ready[0] for _, ready in group if not isinstance(ready, Failure)]
             results = iter(_answers(reason, asked) if asked else [])
-            for lesson, ready in group:
-                found = ready if isinstance(ready, Failure) else self._outcome(lesson, *ready, next(results))
-                outcomes[lesson.clip.sample_id] = (
+            for sample, ready in group:
+                found = ready if isinstance(ready, Failure) else self._outcome(sample, *ready, next(results))
+                outcomes[sample.clip.sample_id] = (
                     {"failure": [found.stage, found.reason]} if isinstance(found, Failure) else found
                 )
         return outcomes
 
-    def _prepared(self, lesson: Lesson, question: Question) -> tuple[Question, Any]:
-        return question, self._trainee.prepare(self._write(lesson, question, None))
+    def _prepared(self, sample: TrainingSample, question: Question) -> tuple[Question, Any]:
+        return question, self._trainable.prepare(self._write(sample, question, None))
 
     @torch.no_grad()
-    def _outcome(self, lesson: Lesson, asked: Question, prepared: Any, result: Result) -> dict[str, Any] | Failure:
+    def _outcome(
+        self, sample: TrainingSample, asked: Question, prepared: Any, result: Result
+    ) -> dict[str, Any] | Failure:
         if result.failure:
             return result.failure
         try:
-            loss, tokens = self._trainee.loss([prepared])
+            loss, tokens = self._trainable.loss([prepared])
         except Exception as error:
             return failure_from(error)
-        return {"loss": [float(loss), tokens], "score": scores.of_sample(lesson, asked.clip, result)}
+        return {"loss": [float(loss), tokens], "score": scores.of_sample(sample, asked.clip, result)}
 
 
 def _answers(reason: Reason, questions: Sequence[Question]) -> list[Result]:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from mmsi.needs import PERCEPTION
-from mmsi.pools import Node, plan_pools
 from mmsi.settings import loading
+from mmsi.stages.needs import PERCEPTION
+from mmsi.stages.pools import Node, plan_pools
 from operators.serving.sizes import sizes_of
 
 FOLDER = Path(__file__).parents[2] / "cluster" / "kuberay"
@@ -74,7 +74,7 @@ def test_the_services_replicas_fit_its_smallest_and_its_largest_cluster():
     from ray.serve.schema import ServeDeploySchema
 
     from jobs.serving.ray_service import Arguments, build
-    from operators.serving.deployments import PACKED
+    from operators.execution.ray_serve import PACKED
 
     spec = documents("rayservice.yaml")[0]["spec"]
     [application] = ServeDeploySchema.model_validate(yaml.safe_load(spec["serveConfigV2"])).applications

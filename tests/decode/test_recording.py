@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mmsi.errors import SampleError
 from mmsi.media import SAMPLE_RATE, FrameRequest, Sound
-from operators.decode import impostors
+from operators.decode import probe
 from operators.decode.recording import open_recording
 from tests.support.media_checks import assert_same_frames, assert_same_sound, difference
 from tests.support.media_files import Track, pattern, warble, write
@@ -152,7 +152,7 @@ def test_oversized_frames_are_refused_unread(tmp_path):
 
 
 def test_ffmpeg_follows_no_playlist_that_slips_past_the_signatures(tmp_path, clean, monkeypatch):
-    monkeypatch.setattr(impostors, "refuse_impostor", lambda source: None)
+    monkeypatch.setattr(probe, "refuse_non_media", lambda source: None)
     monkeypatch.chdir(clean.parent)
     (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile {clean.name}\n")
     with pytest.raises(SampleError, match="no supported media format"), open_recording(str(tmp_path / "list.mp4")):

@@ -6,11 +6,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mmsi.attribution.turns import utterances_of
+from mmsi.chunking.chunk import Transcription
 from mmsi.exports.merging import merged
 from mmsi.exports.names import file_stems
 from mmsi.exports.subtitles import LINE_WIDTH, LONGEST_SECONDS, clock, subtitles_of
 from mmsi.records import Clip, Utterance, Word
-from mmsi.stretch import Passage
 
 # In tenths of a second: each word's pause before it and its length.
 SPEECH = st.lists(
@@ -29,7 +29,7 @@ def words_of(speech):
 
 
 def heard(words, start, end):
-    return utterances_of([Passage(0, 1000, (tuple(words),))], Clip("s", "game", "sti", None, start, end))
+    return utterances_of([Transcription(0, 1000, (tuple(words),))], Clip("s", "game", "sti", None, start, end))
 
 
 @given(SPEECH, SPANS)

@@ -84,8 +84,8 @@ def test_references_are_each_players_own(download):
 
 
 def test_it_runs_through_an_evaluation(download, cluster, tmp_path):
-    from jobs.steps.evaluation import evaluate
-    from jobs.steps.options import Request
+    from jobs.evaluation.evaluation import evaluate
+    from jobs.runner.options import Request
 
     # Stamp each line with the second in which its speech begins, as the importer takes it to be.
     for transcript in (download.transcript(), download.transcript(labelled=True)):

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from jobs import run_labelling
+from jobs.evaluation.evaluation import evaluate
 from jobs.labelling.labelling import label
 from jobs.labelling.preparing import Order
 from jobs.labelling.summary import summary, too_many_failures
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
+from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal

@@ -2,9 +2,9 @@ import json
 
 from markupsafe import Markup
 
-from jobs.steps.options import Request
-from jobs.steps.scoring import score_stored
-from jobs.steps.summary import summary
+from jobs.evaluation.scoring import score_stored
+from jobs.evaluation.summary import summary
+from jobs.runner.options import Request
 from mmsi.report.render import render
 from tests.support.manifests import sample, write_corpus
 from tests.support.scored_runs import predicted_run

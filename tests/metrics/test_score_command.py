@@ -3,15 +3,14 @@ import sys
 
 import pytest
 
+from jobs.evaluation.publishing import finished_outcome
+from jobs.runner.options import Request
+from jobs.runner.workload import Workload
 from jobs.score_run import main
-from jobs.steps.options import Request
-from jobs.steps.publishing import finished_outcome
-from jobs.steps.workload import Workload
-from mmsi import fingerprint
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
 from mmsi.records import Cues, Player, Utterance
-from mmsi.run import lease, parquet
+from mmsi.run import fingerprint, lease, parquet
 from tests.support.runs import ROOT, TABLES, spoken_sample, stored_json, table, write_corpus
 from tests.support.scored_runs import answered, predicted_run, stored_run
 
@@ -221,4 +220,4 @@ def test_a_finished_run_is_published_again_when_a_setting_of_the_report_changes(
     workload.look_at_references(["game"])
     assert finished_outcome(str(run), stored, workload, Request()).metrics["accuracy"]["sti"] == 100
     assert finished_outcome(str(run), stored, workload, Request(overrides={"report.faces": "false"})) is None
-    workload.ledger.close()
+    workload.index.close()

@@ -2,37 +2,37 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmsi.chunking.chunk import VoiceObservation
 from mmsi.enrolment.faces import group_faces
 from mmsi.enrolment.ties import tie
 from mmsi.settings import Settings
-from mmsi.stretch import VoiceSighting
-from tests.support.people import looking, sighting
+from tests.support.people import looking, observation
 
 A, B, C = looking(A=1), looking(B=1), looking(C=1)
 
 
-def groups_of(sightings, people=None):
-    return group_faces(sightings, Settings.model_validate({"enrolment": {"people": people}}))
+def groups_of(observations, people=None):
+    return group_faces(observations, Settings.model_validate({"enrolment": {"people": people}}))
 
 
 def seated(x, embedding, times=range(4), **more):
-    return [sighting(time, x, embedding, **more) for time in times]
+    return [observation(time, x, embedding, **more) for time in times]
 
 
 def test_people_are_grouped_over_recordings_and_ordered_left_to_right():
     left, right = seated(0.2, B) + seated(0.3, B, video="b.mp4"), seated(0.8, A)
-    assert [list(group.sightings) for group in groups_of(right + left)] == [left, right]
+    assert [list(group.observations) for group in groups_of(right + left)] == [left, right]
 
 
 def test_twins_seen_together_are_two_people_whatever_number_is_given():
     twins = seated(0.2, A) + seated(0.8, A)
-    assert [len(group.sightings) for group in groups_of(twins)] == [4, 4]
-    assert [len(group.sightings) for group in groups_of(twins, people=1)] == [4]
+    assert [len(group.observations) for group in groups_of(twins)] == [4, 4]
+    assert [len(group.observations) for group in groups_of(twins, people=1)] == [4]
 
 
 def test_two_boxes_around_one_person_do_not_make_twins():
-    sightings = [*seated(0.2, A), sighting(1, 0.205, A, quality=0.5), sighting(2, 0.205, A, quality=0.5)]
-    assert [len(group.sightings) for group in groups_of(sightings)] == [4]
+    observations = [*seated(0.2, A), observation(1, 0.205, A, quality=0.5), observation(2, 0.205, A, quality=0.5)]
+    assert [len(group.observations) for group in groups_of(observations)] == [4]
 
 
 def test_people_who_are_never_seen_together_are_told_apart_by_their_looks():
@@ -40,14 +40,14 @@ def test_people_who_are_never_seen_together_are_told_apart_by_their_looks():
 
 
 def test_a_passer_by_is_not_enrolled_but_one_glimpse_of_a_short_scene_is():
-    assert len(groups_of([*seated(0.2, A, times=range(20)), sighting(3, 0.8, B)])) == 1
-    assert len(groups_of([sighting(0, 0.2, A), sighting(0, 0.8, B)])) == 2
+    assert len(groups_of([*seated(0.2, A, times=range(20)), observation(3, 0.8, B)])) == 1
+    assert len(groups_of([observation(0, 0.2, A), observation(0, 0.8, B)])) == 2
 
 
 def test_the_number_of_people_joins_a_person_seen_in_two_lights():
-    sightings = seated(0.2, A) + seated(0.2, looking(A=4, H=3), times=range(4, 8)) + seated(0.8, B, times=range(8))
-    assert len(groups_of(sightings)) == 3
-    assert [len(group.sightings) for group in groups_of(sightings, people=2)] == [8, 8]
+    observations = seated(0.2, A) + seated(0.2, looking(A=4, H=3), times=range(4, 8)) + seated(0.8, B, times=range(8))
+    assert len(groups_of(observations)) == 3
+    assert [len(group.observations) for group in groups_of(observations, people=2)] == [8, 8]
 
 
 def test_the_number_of_people_invents_no_face():
@@ -56,7 +56,7 @@ def test_the_number_of_people_invents_no_face():
 
 
 def test_the_best_crop_is_clear_and_typical():
-    clear, odd = sighting(5, 0.2, A, quality=0.8), sighting(6, 0.2, looking(A=3, H=1), quality=1.0)
+    clear, odd = observation(5, 0.2, A, quality=0.8), observation(6, 0.2, looking(A=3, H=1), quality=1.0)
     (group,) = groups_of([*seated(0.2, A, quality=0.5), clear, odd])
     assert group.best is clear
 
@@ -66,14 +66,14 @@ def test_the_best_crop_is_clear_and_typical():
     st.none() | st.integers(1, 3),
 )
 def test_no_group_holds_two_people_of_one_frame_and_order_does_not_matter(rows, people):
-    sightings = [sighting(time, round(x, 3) + n / 1e6, looking(A=1, B=b)) for n, (time, x, b) in enumerate(rows)]
-    groups = groups_of(sightings, people)
-    assert all(len({one.time for one in group.sightings}) == len(group.sightings) for group in groups)
-    assert groups == groups_of(sightings[::-1], people)
+    observations = [observation(time, round(x, 3) + n / 1e6, looking(A=1, B=b)) for n, (time, x, b) in enumerate(rows)]
+    groups = groups_of(observations, people)
+    assert all(len({one.time for one in group.observations}) == len(group.observations) for group in groups)
+    assert groups == groups_of(observations[::-1], people)
 
 
 def voice(*spans, video="a.mp4"):
-    return [VoiceSighting(video, start, end, np.zeros(1, np.float32)) for start, end in spans]
+    return [VoiceObservation(video, start, end, np.zeros(1, np.float32)) for start, end in spans]
 
 
 def face(*spans, seed=0, restlessness=0.0, seconds=30):
@@ -82,7 +82,7 @@ def face(*spans, seed=0, restlessness=0.0, seconds=30):
     amounts = restlessness + np.random.default_rng(seed).random(len(times))
     for start, end in spans:
         amounts[(start < times) & (times < end)] += 0.7
-    return [sighting(0, 0.5, A, mouth_motion=zip(times, amounts, strict=True))]
+    return [observation(0, 0.5, A, mouth_motion=zip(times, amounts, strict=True))]
 
 
 def test_each_voice_is_tied_to_the_mouth_that_moves_with_it_not_to_the_busiest():
@@ -97,7 +97,7 @@ def test_a_voice_stays_untied_when_two_mouths_move_with_it():
 def test_a_voice_stays_untied_without_evidence():
     assert tie([voice((0, 0.5))], [face((0, 0.5))]) == {}
     assert tie([voice((0, 10), video="b.mp4")], [face((0, 10))]) == {}
-    assert tie([voice((0, 10))], [[sighting(0, 0.5, A)]]) == {}
+    assert tie([voice((0, 10))], [[observation(0, 0.5, A)]]) == {}
     assert tie([voice((0, 10))], []) == tie([], [face()]) == {}
 
 

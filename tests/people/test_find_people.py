@@ -7,12 +7,12 @@ import pytest
 from PIL import Image, ImageDraw
 
 from mmsi.attribution.boxes import detections
+from mmsi.chunking.chunk import Chunk
+from mmsi.chunking.frame_sampling import enrolment_frames, people_frames
 from mmsi.errors import SampleError
-from mmsi.frame_plan import enrolment_frames, people_frames
 from mmsi.media import Frame
 from mmsi.records import Clip, Participant
 from mmsi.settings import Settings
-from mmsi.stretch import Stretch
 from operators.runtime import Runtime
 
 pytestmark = pytest.mark.slow
@@ -73,13 +73,13 @@ def picture(*names, wall=100, size=(160, 90)):
     return image
 
 
-def stretch(participants, ends, film=lambda _: picture("Red", "Blue"), last=99.0, start=0.0, enrolling=False):
-    """A decoded stretch of a film at ten frames a second, whose picture stops at `last`."""
+def chunk(participants, ends, film=lambda _: picture("Red", "Blue"), last=99.0, start=0.0, enrolling=False):
+    """A decoded chunk of a film at ten frames a second, whose picture stops at `last`."""
     clips = tuple(Clip(f"to-{end}", "scene", "sti", "a.mp4", start, end) for end in ends)
     requests = {one for clip in clips for one in (enrolment_frames if enrolling else people_frames)(clip, Settings())}
     shown = {request: min(last, (np.ceil(request.before * 10 - 1e-6) - 1) / 10) for request in requests}
     frames = {request: Frame.from_image(film(time), time) for request, time in shown.items()}
-    return Stretch("a.mp4", "scene", participants, clips, enrolling, frames=frames)
+    return Chunk("a.mp4", "scene", participants, clips, enrolling, frames=frames)
 
 
 def names(done):
@@ -87,20 +87,20 @@ def names(done):
 
 
 def test_frames_that_clips_share_are_seen_once(build, blocks, enrolled):
-    (done,) = build()([stretch(enrolled, [4.4, 4.9])])
+    (done,) = build()([chunk(enrolled, [4.4, 4.9])])
     assert names(done) == {"to-4.4": ["Red", "Blue"], "to-4.9": ["Red", "Blue"]}
     assert [len(batch) for batch in blocks.batches] == [4, 3]
 
 
-def test_stretches_share_a_batch_only_with_frames_of_their_size(build, blocks, enrolled):
-    tall = stretch(enrolled, [2.4], lambda _: picture("Green", size=(90, 160)))
-    done = build(batch_size=16)([stretch(enrolled, [4.4]), tall, stretch(enrolled, [9.4])])
+def test_chunks_share_a_batch_only_with_frames_of_their_size(build, blocks, enrolled):
+    tall = chunk(enrolled, [2.4], lambda _: picture("Green", size=(90, 160)))
+    done = build(batch_size=16)([chunk(enrolled, [4.4]), tall, chunk(enrolled, [9.4])])
     assert sorted(blocks.batches) == [[(90, 160)] * 5, [(160, 90)] * 10]
     assert names(done[1]) == {"to-2.4": ["Green"]}
 
 
 def test_a_clips_people_do_not_depend_on_its_neighbours(build, enrolled):
-    together = stretch(enrolled, [3.4, 4.4, 5.4], lambda time: picture(*list(COLOURS)[int(time) % 2 :]))
+    together = chunk(enrolled, [3.4, 4.4, 5.4], lambda time: picture(*list(COLOURS)[int(time) % 2 :]))
     (whole,) = build()([together])
     for clip in together.clips:
         (alone,) = build(batch_size=1)([together.only(clip)])
@@ -111,14 +111,14 @@ def test_tracks_restart_at_a_cut_and_names_carry_across(build, blocks, enrolled)
     def film(time):
         return picture("Red", "Blue") if time < 3.6 else picture("Blue", "Red", wall=160)
 
-    assert names(build()([stretch(enrolled, [4.4], film)])[0]) == {"to-4.4": ["Blue", "Red"]}
+    assert names(build()([chunk(enrolled, [4.4], film)])[0]) == {"to-4.4": ["Blue", "Red"]}
     assert [len(batch) for batch in blocks.batches] == [2]
 
 
 def test_a_reference_is_embedded_once(build, blocks, enrolled):
     find = build(attribution="paper")
     for _ in range(3):
-        find([stretch(enrolled, [4.4], lambda _: picture())])
+        find([chunk(enrolled, [4.4], lambda _: picture())])
     assert blocks.crops == len(enrolled)
 
 
@@ -126,38 +126,38 @@ def test_the_memory_of_references_is_bounded(build, blocks, enrolled, monkeypatc
     monkeypatch.setattr("operators.people.viewer._KEPT_REFERENCES", 2)
     find = build(attribution="paper")
     for _ in range(2):
-        assert names(find([stretch(enrolled, [4.4])])[0]) == {"to-4.4": ["Red", "Blue"]}
+        assert names(find([chunk(enrolled, [4.4])])[0]) == {"to-4.4": ["Red", "Blue"]}
     assert blocks.crops == (3 + 2) + (1 + 2)
 
 
 def test_a_participant_without_an_image_is_boxed_but_not_named(build, enrolled):
     participants = (enrolled[0], Participant("Blue", voices=("blue.wav",)))
-    assert names(build()([stretch(participants, [4.4])])[0]) == {"to-4.4": ["Red", None]}
+    assert names(build()([chunk(participants, [4.4])])[0]) == {"to-4.4": ["Red", None]}
 
 
 def test_without_any_image_only_the_last_frame_is_seen(build, blocks):
-    assert names(build()([stretch((Participant("Red"),), [4.4])])[0]) == {"to-4.4": [None, None]}
+    assert names(build()([chunk((Participant("Red"),), [4.4])])[0]) == {"to-4.4": [None, None]}
     assert [len(batch) for batch in blocks.batches] == [1]
 
 
-def test_a_stretch_without_a_picture_has_no_people(build, enrolled):
-    heard = replace(stretch(enrolled, [4.4]), frames={})
-    done = build()([heard, replace(heard, enrolling=True), stretch(enrolled, [2.4])])
+def test_a_chunk_without_a_picture_has_no_people(build, enrolled):
+    heard = replace(chunk(enrolled, [4.4]), frames={})
+    done = build()([heard, replace(heard, enrolling=True), chunk(enrolled, [2.4])])
     assert (done[0].people, done[1].faces, names(done[2])) == ({"to-4.4": ()}, (), {"to-2.4": ["Red", "Blue"]})
 
 
 def test_when_sound_outlasts_the_picture_its_last_frame_serves(build, enrolled):
-    late = stretch((), [48.0], last=3.0, start=24.0, enrolling=True)
-    done = build()([stretch(enrolled, [4.4], last=3.0), late])
+    late = chunk((), [48.0], last=3.0, start=24.0, enrolling=True)
+    done = build()([chunk(enrolled, [4.4], last=3.0), late])
     assert (names(done[0]), done[1].faces) == ({"to-4.4": ["Red", "Blue"]}, ())
 
 
 def test_enrolment_sights_each_person_every_few_seconds(build):
-    (done,) = build()([stretch((), [8.0], enrolling=True)])
+    (done,) = build()([chunk((), [8.0], enrolling=True)])
     assert [(one.time, one.box[0]) for one in done.faces] == [(2.2, 0.1), (2.2, 0.4), (6.2, 0.1), (6.2, 0.4)]
 
 
 def test_an_unreadable_reference_is_named(build, tmp_path):
     (tmp_path / "bad.png").write_text("no picture")
     with pytest.raises(SampleError, match=r"bad\.png"):
-        build()([stretch((Participant("Red", images=(str(tmp_path / "bad.png"),)),), [4.4])])
+        build()([chunk((Participant("Red", images=(str(tmp_path / "bad.png"),)),), [4.4])])

@@ -10,12 +10,12 @@ from PIL import Image
 
 import mmsi
 from mmsi.attribution.boxes import iou
+from mmsi.chunking.chunk import Chunk, VoiceObservation
+from mmsi.chunking.frame_sampling import enrolment_frames, people_frames
 from mmsi.enrolment.faces import group_faces
 from mmsi.enrolment.ties import tie
-from mmsi.frame_plan import enrolment_frames, people_frames
 from mmsi.records import Clip, Participant
 from mmsi.settings import Settings
-from mmsi.stretch import Stretch, VoiceSighting
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 from tests.support.shared_data import shared_corpus
@@ -45,25 +45,25 @@ def first_sample(corpus, enrolling=False):
         frames = recording.frames((enrolment_frames if enrolling else people_frames)(clip, SETTINGS))
     references = [] if enrolling else rows(corpus / "references.jsonl")
     participants = tuple(Participant(row["participant"], images=(str(corpus / row["image"]),)) for row in references)
-    return sample, Stretch(video, clip.scene, participants, (clip,), enrolling, frames=frames)
+    return sample, Chunk(video, clip.scene, participants, (clip,), enrolling, frames=frames)
 
 
-def in_dim_warm_light(stretch, folder):
+def in_dim_warm_light(chunk, folder):
     participants = []
-    for one in stretch.participants:
+    for one in chunk.participants:
         file = folder / f"{one.name}.png"
         Image.fromarray((np.asarray(Image.open(one.images[0])) * (0.65, 0.6, 0.5)).astype(np.uint8)).save(file)
         participants.append(replace(one, images=(str(file),)))
-    return replace(stretch, participants=tuple(participants))
+    return replace(chunk, participants=tuple(participants))
 
 
-def names(stretch):
-    return [person.participant for person in stretch.people["first"]]
+def names(chunk):
+    return [person.participant for person in chunk.people["first"]]
 
 
 def test_the_demos_figures_are_boxed_and_named_unless_they_are_not_enrolled(find):
-    sample, stretch = first_sample(DEMO)
-    everybody, without_one = find([stretch, replace(stretch, participants=stretch.participants[1:])])
+    sample, chunk = first_sample(DEMO)
+    everybody, without_one = find([chunk, replace(chunk, participants=chunk.participants[1:])])
     assert names(everybody) == [gold["participant"] for gold in sample["people"]]
     for person, gold in zip(everybody.people["first"], sample["people"], strict=True):
         assert iou(person.box, gold["box"]) > 0.8
@@ -71,18 +71,18 @@ def test_the_demos_figures_are_boxed_and_named_unless_they_are_not_enrolled(find
 
 
 def test_the_demos_figures_are_enrolled_and_tied_to_their_voices(find):
-    sample, stretch = first_sample(DEMO, enrolling=True)
-    faces = group_faces(find([stretch])[0].faces, SETTINGS)
+    sample, chunk = first_sample(DEMO, enrolling=True)
+    faces = group_faces(find([chunk])[0].faces, SETTINGS)
     turns = sample["utterances"]
-    voices = [[VoiceSighting(stretch.video, turn["start"], turn["end"], np.zeros(1))] for turn in turns]
+    voices = [[VoiceObservation(chunk.video, turn["start"], turn["end"], np.zeros(1))] for turn in turns]
     seats = [gold["participant"] for gold in sample["people"]]
     assert len(faces) == len(seats)
-    assert tie(voices, [face.sightings for face in faces]) == {
+    assert tie(voices, [face.observations for face in faces]) == {
         n: seats.index(t["speaker"]) for n, t in enumerate(turns)
     }
 
 
 def test_both_people_on_the_bridge_are_named_also_from_references_in_other_light(request, tmp_path):
-    _, stretch = first_sample(shared_corpus("bridge"))
-    for done in request.getfixturevalue("find")([stretch, in_dim_warm_light(stretch, tmp_path)]):
+    _, chunk = first_sample(shared_corpus("bridge"))
+    for done in request.getfixturevalue("find")([chunk, in_dim_warm_light(chunk, tmp_path)]):
         assert names(done) == ["Thom", "Celia"]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from jobs.steps.evaluation import evaluate
+from jobs.evaluation.evaluation import evaluate
 from mmsi.errors import Refusal
-from operators.cluster import Cluster
+from operators.execution.ray_cluster import Cluster
 from tests.support.runs import ROOT, by_rules, copy_demo, run_command, spoken_sample, stored_json, table, write_corpus
 
 BY_RULES = ("--cues", "gold", "--reasoner", "turn-taking")

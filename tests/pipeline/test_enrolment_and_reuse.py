@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.errors import Refusal
-from operators.parcel import OPERATORS
+from operators.execution.batch import OPERATORS
 from tests.support.runs import DEMO, PLAYERS, all_tables, copy_demo, speakers, stored_json, table
 from tests.support.s3_server import SECRET
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from jobs.steps.evaluation import evaluate
+from jobs.evaluation.evaluation import evaluate
 from mmsi.errors import ModelError
-from mmsi.failure_budget import FailureBudget
 from mmsi.run import record
-from operators.parcel import OPERATORS
+from mmsi.run.failure_budget import FailureBudget
+from operators.execution.batch import OPERATORS
 from tests.support.runs import (
     all_tables,
     by_rules,

@@ -3,8 +3,8 @@
 import json
 
 from benchmarks.fault_checks import bad_files, placement
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.options import Request
 from tests.support.runs import DEMO, PLAYERS, speakers, stored_json, table
 
 QUICK = {"people.frames": 1}

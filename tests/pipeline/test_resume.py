@@ -5,7 +5,7 @@ import shutil
 import duckdb
 import pytest
 
-from jobs.steps.evaluation import evaluate
+from jobs.evaluation.evaluation import evaluate
 from mmsi.errors import Refusal
 from mmsi.records import Participant
 from mmsi.run import enrolled

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from jobs import fit_prior
+from mmsi.chunking.chunk import Question
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
 from mmsi.reasoning.names import namings
-from mmsi.stretch import Question
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from tests.support.questions import probabilities, question, settings

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from jobs import compare_runs, export_run, score_run
-from jobs.steps.evaluation import evaluate
+from jobs.evaluation.evaluation import evaluate
 from tests.support.runs import all_tables, by_rules, jsonl, spoken_sample, stored_json, table
 
 pytestmark = pytest.mark.slow

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from jobs.steps.reporting import read_previews
+from jobs.evaluation.reporting import read_previews
 from mmsi.metrics.scores import Scored
 from mmsi.records import Cues, Utterance
 from mmsi.report import render

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmsi.bottleneck import advice, bottleneck_of
-from mmsi.pools import Node, plan_pools
+from mmsi.run.bottleneck import advice, bottleneck_of
 from mmsi.settings import loading
+from mmsi.stages.pools import Node, plan_pools
 
 STAGES = ("asr", "speaker", "people", "reasoning")
 

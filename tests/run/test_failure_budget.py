@@ -1,6 +1,6 @@
 import pytest
 
-from mmsi.failure_budget import FailureBudget
+from mmsi.run.failure_budget import FailureBudget
 
 
 @pytest.mark.parametrize(("text", "allowed"), [("5%", 10), ("0.05", 10), ("3", 3), ("0", 0), ("1", 1), ("1.0", 200)])

@@ -1,9 +1,9 @@
 import pytest
 
-from jobs.steps import models
+from jobs.runner import models
 from mmsi import checkpoints
 from mmsi.errors import ModelError, Refusal
-from mmsi.fingerprint import differences, fingerprints
+from mmsi.run.fingerprint import differences, fingerprints
 from mmsi.settings import loading
 
 

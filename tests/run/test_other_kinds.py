@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.steps.evaluation import evaluate
+from jobs.evaluation.evaluation import evaluate
 from mmsi.errors import Refusal
 from mmsi.run import record
 from tests.support.runs import by_rules, spoken_sample, stored_json, write_corpus

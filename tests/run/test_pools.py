@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmsi.errors import Refusal
-from mmsi.pools import Node, plan_pools
 from mmsi.settings import loading
+from mmsi.stages.pools import Node, plan_pools
 
 STAGES = ("asr", "speaker", "people", "reasoning")
 

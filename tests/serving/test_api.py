@@ -16,11 +16,11 @@ import psutil
 import pytest
 import requests
 
-from mmsi import reference_files
-from mmsi.pools import Node, plan_pools
+from mmsi.enrolment import reference_files
 from mmsi.settings import loading
+from mmsi.stages.pools import Node, plan_pools
+from operators.serving.replica import StageReplica
 from operators.serving.sizes import sizes_of
-from operators.serving.station import Station
 from tests.support.media_files import warble
 from tests.support.runs import DEMO
 from tests.support.serving import NO_MODELS, PATIENCE
@@ -53,10 +53,10 @@ def stages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("temporary")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tempfile, "tempdir", str(folder))
-        stations = {size.stage.name: Station(size.stage) for size in (decode, reasoning)}
-        yield SimpleNamespace(settings=settings, sizes=(decode, reasoning), stations=stations, folder=folder)
-    for station in stations.values():
-        station.close()
+        replicas = {size.stage.name: StageReplica(size.stage) for size in (decode, reasoning)}
+        yield SimpleNamespace(settings=settings, sizes=(decode, reasoning), replicas=replicas, folder=folder)
+    for replica in replicas.values():
+        replica.close()
 
 
 @contextmanager
@@ -70,20 +70,20 @@ def serving(stages, token=None, **overrides):
 
     server = SimpleNamespace(held=False, waiting=0, running={"decode": 1, "reasoning": 1})
 
-    def sender(station):
-        async def send(errand):
+    def sender(replica):
+        async def send(payload):
             server.waiting += 1
             try:
                 while server.held:
                     await asyncio.sleep(0.01)
             finally:
                 server.waiting -= 1
-            return station([errand])[0]
+            return replica([payload])[0]
 
         return send
 
     service = Service(loading.changed(stages.settings, overrides), stages.sizes, token=token and Token.of(token))
-    app = application(service, {name: sender(each) for name, each in stages.stations.items()}, lambda: server.running)
+    app = application(service, {name: sender(each) for name, each in stages.replicas.items()}, lambda: server.running)
     runner = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", loop="asyncio"))
     with bound("127.0.0.1", 0) as listener:
         listener.listen()

@@ -11,10 +11,10 @@ import psutil
 import pytest
 import requests
 
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
-from mmsi import reference_files
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.options import Request
 from mmsi.corpus import open_corpus
+from mmsi.enrolment import reference_files
 from operators.decode.recording import open_recording
 from tests.support.runs import DEMO, PLAYERS, TABLES, speakers, table
 from tests.support.serving import PATIENCE, as_stored, differences, form_of, running_server

@@ -2,7 +2,7 @@ import pytest
 
 from mmsi.settings import Settings
 from operators.runtime import Runtime
-from tests.support.speech import DEMO, cast_of, demo_sound, stretch_of
+from tests.support.speech import DEMO, cast_of, chunk_of, demo_sound
 from tests.support.tiny_speech import tiny_ecapa
 
 
@@ -41,4 +41,4 @@ def ecapa_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def heard_demo(transcribe):
-    return transcribe([stretch_of(demo_sound().waveform(), cast_of(DEMO))])[0]
+    return transcribe([chunk_of(demo_sound().waveform(), cast_of(DEMO))])[0]

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mmsi.chunking.windows import sound_span
 from mmsi.errors import ModelError, Refusal
 from mmsi.media import SAMPLE_RATE, sample_count
 from mmsi.settings import Settings
-from mmsi.windows import sound_span
 from operators.runtime import Runtime
 from tests.support import speech
-from tests.support.speech import clip, demo_sound, demo_turn, demo_turns, silence, stretch_of, turns_of, words_of
+from tests.support.speech import chunk_of, clip, demo_sound, demo_turn, demo_turns, silence, turns_of, words_of
 
 pytestmark = pytest.mark.slow
 
@@ -27,12 +27,12 @@ def plain(text):
     return re.findall(r"[\w']+", text.lower())
 
 
-def text_of(stretch):
-    return plain("".join(word.text for word in words_of(stretch)))
+def text_of(chunk):
+    return plain("".join(word.text for word in words_of(chunk)))
 
 
 def test_the_demo_is_heard_with_its_language_and_word_times(heard_demo):
-    assert [passage.language for passage in heard_demo.passages] == ["en"]
+    assert [transcription.language for transcription in heard_demo.transcriptions] == ["en"]
     for turn in demo_turns():
         inside = [w for w in words_of(heard_demo) if turn["start"] - 0.2 <= w.start <= w.end <= turn["end"] + 0.2]
         assert plain("".join(word.text for word in inside)) == plain(turn["text"])
@@ -42,36 +42,36 @@ def test_the_demo_is_heard_with_its_language_and_word_times(heard_demo):
 def test_silence_noise_and_music_give_no_words(recogniser, attribution):
     noise = np.random.default_rng(0).normal(0, 0.05, sample_count(8)).astype(np.float32)
     sounds = [silence(8), noise, speech.music(8), silence(0.001)]
-    for stretch in operator(recogniser, attribution)([stretch_of(sound) for sound in sounds]):
-        assert turns_of(stretch) == ()
+    for chunk in operator(recogniser, attribution)([chunk_of(sound) for sound in sounds]):
+        assert turns_of(chunk) == ()
 
 
 def test_quiet_speech_between_music_and_silence_gives_only_its_own_words(transcribe):
-    (heard,) = transcribe([stretch_of(0.02 * np.concatenate([speech.music(6), demo_turn(0), silence(12)]))])
+    (heard,) = transcribe([chunk_of(0.02 * np.concatenate([speech.music(6), demo_turn(0), silence(12)]))])
     assert text_of(heard) == plain(demo_turns()[0]["text"])
     assert words_of(heard)[0].start == pytest.approx(6, abs=0.3)
 
 
-def test_a_stretch_without_sound_passes_through_and_enrolment_is_not_transcribed(transcribe):
-    mute, enrolling = replace(stretch_of(silence(1)), sound=None), stretch_of(demo_turn(0), enrolling=True)
+def test_a_chunk_without_sound_passes_through_and_enrolment_is_not_transcribed(transcribe):
+    mute, enrolling = replace(chunk_of(silence(1)), sound=None), chunk_of(demo_turn(0), enrolling=True)
     assert transcribe([mute, enrolling]) == [mute, enrolling]
 
 
-def test_a_windows_words_do_not_depend_on_its_stretch_or_batch(transcribe, recogniser):
+def test_a_windows_words_do_not_depend_on_its_chunk_or_batch(transcribe, recogniser):
     late = clip(25, 30)
-    whole = stretch_of(np.concatenate([silence(19), demo_turn(0), silence(5), demo_turn(2)]), clips=(clip(0, 30), late))
-    together, _ = transcribe([whole, stretch_of(demo_turn(1))])
+    whole = chunk_of(np.concatenate([silence(19), demo_turn(0), silence(5), demo_turn(2)]), clips=(clip(0, 30), late))
+    together, _ = transcribe([whole, chunk_of(demo_turn(1))])
     part = replace(whole, clips=(late,), sound=whole.sound.cut(*sound_span(late.start, late.end, Settings())))
     (alone,) = operator(recogniser, batch_size=1)([part])
-    assert len(together.passages) == 2 and alone.passages == together.passages[1:]
+    assert len(together.transcriptions) == 2 and alone.transcriptions == together.transcriptions[1:]
     assert text_of(alone) == plain(demo_turns()[2]["text"])
 
 
 def test_under_the_papers_rule_each_sample_is_heard_alone(recogniser):
     turn = demo_turns()[2]
-    stretch = stretch_of(demo_sound().waveform(), clips=(clip(turn["start"] - 0.2, turn["end"] + 0.2, "own"),))
-    (heard,) = operator(recogniser, "paper")([stretch])
-    assert [passage.sample_id for passage in heard.passages] == ["own"]
+    chunk = chunk_of(demo_sound().waveform(), clips=(clip(turn["start"] - 0.2, turn["end"] + 0.2, "own"),))
+    (heard,) = operator(recogniser, "paper")([chunk])
+    assert [transcription.sample_id for transcription in heard.transcriptions] == ["own"]
     assert text_of(heard) == plain(turn["text"])
 
 
@@ -86,7 +86,7 @@ def test_speech_that_the_model_skips_is_heard_again():
         def __call__(self, waveforms):
             return [Transcript("en", (speech.spoken("word", each=min(1.5, len(w) / SAMPLE_RATE)),)) for w in waveforms]
 
-    (heard,) = operator(StopsEarly())([stretch_of(np.concatenate([demo_turn(2), silence(3), demo_turn(2)]))])
+    (heard,) = operator(StopsEarly())([chunk_of(np.concatenate([demo_turn(2), silence(3), demo_turn(2)]))])
     first, second = words_of(heard)
     assert first.end < 2 and second.start > 4
 
@@ -97,8 +97,8 @@ def test_a_converted_folder_and_a_set_language_are_used():
 
     name = Settings().asr.model
     folder = str(converted(fetch_whisper(name, Runtime())[0], name))
-    (heard,) = operator(model=folder, language="de")([stretch_of(demo_turn(0))])
-    assert heard.passages[0].language == "de"
+    (heard,) = operator(model=folder, language="de")([chunk_of(demo_turn(0))])
+    assert heard.transcriptions[0].language == "de"
     with pytest.raises(Refusal, match=r"`xx` \(asr.language\).* de, "):
         operator(model=folder, language="xx")
     with pytest.raises(ModelError, match=r"asr\.backend=faster-whisper"):
@@ -117,7 +117,7 @@ def test_openai_whisper_hears_the_same_from_renamed_weights_in_one_batch(heard_d
     transcribe = operator(attribution="paper", backend="openai-whisper")
     batches = []
     transcribe._recogniser._model.encoder.register_forward_hook(lambda _, inputs, __: batches.append(len(inputs[0])))
-    (heard,) = transcribe([stretch_of(demo_sound().waveform(), clips=clips)])
+    (heard,) = transcribe([chunk_of(demo_sound().waveform(), clips=clips)])
     assert batches == [2]
     for at, own in enumerate(clips):
         found = [word for turn in turns_of(heard, at) for word in turn.words]

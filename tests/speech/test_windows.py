@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmsi.chunking.windows import GRID_SECONDS, Window, sound_span, windows_of
 from mmsi.media import Sound, sample_count
 from mmsi.settings import Settings
-from mmsi.windows import GRID_SECONDS, Window, sound_span, windows_of
 from tests.support.speech import clip
 
 JOINT, PAPER = Settings(), Settings(attribution="paper")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmsi.errors import ModelError, SampleError
-from mmsi.fingerprint import digest
+from mmsi.run.fingerprint import digest
 from operators.reasoning.operator import Reason
 
 
@@ -64,14 +64,14 @@ class RecordingReason:
         return f"{len(question.frames)} frames, {len(sound)} bytes of sound, {digest(*content)}"
 
 
-class FaultyStretches:
+class FaultyChunks:
     def __init__(self, settings, runtime):
         self.details = {"pid": os.getpid()}
 
-    def __call__(self, stretches):
-        for clip in (clip for stretch in stretches for clip in stretch.clips):
+    def __call__(self, chunks):
+        for clip in (clip for chunk in chunks for clip in chunk.clips):
             misbehave(clip.sample_id)
-        return list(stretches)
+        return list(chunks)
 
 
 class Unloadable:

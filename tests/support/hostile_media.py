@@ -421,7 +421,7 @@ def _folder(path, picture, track):
     return _failure("is a folder")
 
 
-def _impostor(name, content, reason):
+def _not_media(name, content, reason):
     @_case(name)
     def build(path, picture, track):
         path.write_bytes(content)
@@ -429,10 +429,10 @@ def _impostor(name, content, reason):
 
 
 BUILDERS["missing.mp4"] = lambda *_: _failure("does not exist")
-_impostor("empty.mp4", b"", "is empty")
-_impostor("noise.mp4", np.random.default_rng(1).bytes(20_000), "damaged")
-_impostor("sign-in-page.mp4", b"\n<!DOCTYPE html><html><body>Sign in</body></html>", "web page")
-_impostor("server-error.mp4", b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', "server's error")
-_impostor("lfs-pointer.mp4", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS")
-_impostor("concat.mp4", b"ffconcat version 1.0\nfile b-frames.mp4\n", "playlist")
-_impostor("playlist.m3u8", b"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\nbroadcast.ts\n#EXT-X-ENDLIST\n", "playlist")
+_not_media("empty.mp4", b"", "is empty")
+_not_media("noise.mp4", np.random.default_rng(1).bytes(20_000), "damaged")
+_not_media("sign-in-page.mp4", b"\n<!DOCTYPE html><html><body>Sign in</body></html>", "web page")
+_not_media("server-error.mp4", b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', "server's error")
+_not_media("lfs-pointer.mp4", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS")
+_not_media("concat.mp4", b"ffconcat version 1.0\nfile b-frames.mp4\n", "playlist")
+_not_media("playlist.m3u8", b"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\nbroadcast.ts\n#EXT-X-ENDLIST\n", "playlist")

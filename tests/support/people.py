@@ -1,10 +1,10 @@
-"""One-line builders of boxes, looks and sightings."""
+"""One-line builders of boxes, looks and observations."""
 
 import numpy as np
 
 from mmsi.attribution.boxes import Detection
 from mmsi.attribution.looks import Look
-from mmsi.stretch import FaceSighting
+from mmsi.chunking.chunk import FaceObservation
 
 _LOOKS = "ABCDEFGH"
 
@@ -29,5 +29,5 @@ def look(time, *people):
     return Look(time, 1.5, tuple(Detection(box, 1.0) for box, _ in people), embeddings)
 
 
-def sighting(time, x, embedding, quality=1.0, video="a.mp4", mouth_motion=()):
-    return FaceSighting(video, time - 2, time + 2, time, box_at(x), quality, embedding, tuple(mouth_motion))
+def observation(time, x, embedding, quality=1.0, video="a.mp4", mouth_motion=()):
+    return FaceObservation(video, time - 2, time + 2, time, box_at(x), quality, embedding, tuple(mouth_motion))

@@ -5,13 +5,13 @@ import wave
 import numpy as np
 from PIL import Image
 
+from mmsi.chunking.chunk import Question
 from mmsi.media import SAMPLE_RATE, Frame, Sound
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Clip, Cues, Participant, Person, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.stretch import Question
 
 ALL_MEDIA = frozenset({"image", "audio", "video"})
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from operators.cluster import LOCAL_ENVIRONMENT, write_quiet_home
-from operators.isolation import USER_HOME_VARIABLE
+from operators.execution.isolation import USER_HOME_VARIABLE
+from operators.execution.ray_cluster import LOCAL_ENVIRONMENT, write_quiet_home
 
 os.environ.update(LOCAL_ENVIRONMENT)  # Ray reads these once, when it is imported.
 os.environ.update(RAY_worker_niceness="0")  # Or anything else on a busy machine starves the workers.

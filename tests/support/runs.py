@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jobs.steps.options import Request
+from jobs.runner.options import Request
 from mmsi import storage
 
 ROOT = Path(__file__).parents[2]

@@ -3,9 +3,9 @@
 import csv
 from contextlib import closing
 
-from jobs.steps.options import Request
-from jobs.steps.scoring import score_predictions, score_stored
-from jobs.steps.workload import Workload
+from jobs.evaluation.scoring import score_predictions, score_stored
+from jobs.runner.options import Request
+from jobs.runner.workload import Workload
 from mmsi.corpus import open_corpus
 from mmsi.records import Answer, Clip, Cues, Result, Sample
 from mmsi.run import record
@@ -29,11 +29,11 @@ def stored_run(corpus, run, results, overrides=NO_SENTENCE_MODEL, **changes):
     opened = open_corpus(corpus, need_video=False)
     workload = Workload(opened, Request(corpus), opened.samples())
     journal = Journal(run, "test")
-    with closing(workload.ledger):
+    with closing(workload.index):
         workload.look_at_recordings(needed=False)
-        workload.look_at_references(workload.ledger.scenes())
+        workload.look_at_references(workload.index.scenes())
         for result in results:
-            journal.add(Entry(workload.inputs_of(workload.ledger.sample(result.sample_id).clip), result))
+            journal.add(Entry(workload.inputs_of(workload.index.sample(result.sample_id).clip), result))
     journal.flush()
     content = {
         **dict.fromkeys(("version", "references", "split", "limit")),

@@ -63,9 +63,9 @@ def differences(served, stored, tolerance=1e-3, path="reply"):
 class FaultyIntake(Intake):
     """The pronoun says how."""
 
-    def __call__(self, stretches):
+    def __call__(self, chunks):
         from tests.support.faulty import misbehave
 
-        for clip in (clip for stretch in stretches for clip in stretch.clips):
+        for clip in (clip for chunk in chunks for clip in chunk.clips):
             misbehave(clip.pronoun or "")
-        return super().__call__(stretches)
+        return super().__call__(chunks)

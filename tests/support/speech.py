@@ -1,4 +1,4 @@
-"""Stretches and words for the speech tests. Real speech comes from the bundled demo."""
+"""Chunks and words for the speech tests. Real speech comes from the bundled demo."""
 
 import functools
 import json
@@ -9,9 +9,9 @@ import numpy as np
 
 import mmsi
 from mmsi.attribution.turns import utterances_of
+from mmsi.chunking.chunk import Chunk
 from mmsi.media import SAMPLE_RATE, Sound, sample_count
 from mmsi.records import Clip, Participant, Word
-from mmsi.stretch import Stretch
 from operators.decode.recording import open_recording
 
 DEMO = Path(mmsi.__file__).parent / "demo"
@@ -33,17 +33,17 @@ def spoken(text, start=0.0, each=0.3, speaker=None, score=0.0):
     )
 
 
-def stretch_of(waveform, participants=(), clips=None, **fields):
+def chunk_of(waveform, participants=(), clips=None, **fields):
     sound = Sound.from_waveform(waveform)
-    return Stretch("recording", "scene", tuple(participants), clips or (clip(0, sound.end),), sound=sound, **fields)
+    return Chunk("recording", "scene", tuple(participants), clips or (clip(0, sound.end),), sound=sound, **fields)
 
 
-def turns_of(stretch, which=0):
-    return utterances_of(stretch.passages, stretch.clips[which])
+def turns_of(chunk, which=0):
+    return utterances_of(chunk.transcriptions, chunk.clips[which])
 
 
-def words_of(stretch):
-    return [word for passage in stretch.passages for segment in passage.segments for word in segment]
+def words_of(chunk):
+    return [word for transcription in chunk.transcriptions for segment in transcription.segments for word in segment]
 
 
 def silence(seconds):

@@ -3,11 +3,11 @@
 import numpy as np
 from PIL import Image
 
+from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Clip, Cues
 from mmsi.settings import loading
-from mmsi.stretch import Question
 
 SIZES = {
     "vision": {"layers": 2, "width": 12, "heads": 2, "feed_forward": 20},

@@ -5,7 +5,7 @@ from itertools import permutations
 from pathlib import Path
 from unittest import mock
 
-from mmsi.pools import Node
+from mmsi.stages.pools import Node
 from tests.support.runs import ROOT, write_corpus
 
 COMPACT = ROOT / "mmsi" / "reasoning" / "templates" / "compact"
@@ -60,12 +60,15 @@ def train_here(*arguments):
     """The command's exit code. All of it runs but Ray Train, whose start would take longer than these trainings."""
     from jobs import train_lora
     from operators.training.loop import train
-    from operators.training.team import Team
+    from operators.training.worker_group import WorkerGroup
 
     def launch(assignment, workers, log_folder):
-        return train(assignment, Team())
+        return train(assignment, WorkerGroup())
 
-    with mock.patch("operators.cluster.Cluster", Here), mock.patch("operators.training.launch.launch", launch):
+    with (
+        mock.patch("operators.execution.ray_cluster.Cluster", Here),
+        mock.patch("operators.execution.ray_train.launch", launch),
+    ):
         return train_lora.main([str(argument) for argument in arguments])
 
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from jobs.run_sweep import main
-from jobs.steps.options import Request
+from jobs.runner.options import Request
 from mmsi.errors import Refusal
 from mmsi.sweep.grid import load_grid
 from tests.support.runs import DEMO, by_rules, spoken_sample, stored_json, table, write_corpus
@@ -27,7 +27,7 @@ class NoCluster:
 
 @pytest.fixture
 def swept(tmp_path):
-    from jobs.steps.sweeping import sweep
+    from jobs.sweep.sweeping import sweep
 
     def run(text, request, cluster=None, seed=0):
         (tmp_path / "grid.yaml").write_text(text)
@@ -147,10 +147,10 @@ def test_a_users_table_is_not_replaced(swept, tmp_path):
 
 
 def test_a_cell_that_stops_early_ends_the_sweep_and_shows_no_figures(swept, tmp_path, monkeypatch):
-    from jobs.steps.publishing import Outcome
+    from jobs.evaluation.publishing import Outcome
 
     record = {"status": "stopped", "counts": {"samples": 900, "failed": 60}, "warnings": [], "demo": False}
-    monkeypatch.setattr("jobs.steps.sweeping.evaluate", lambda request, _: Outcome(request.output, record, {}, 45))
+    monkeypatch.setattr("jobs.sweep.sweeping.evaluate", lambda request, _: Outcome(request.output, record, {}, 45))
     result = swept("cells: [{name: a}, {name: b}]", by_rules(DEMO, tmp_path / "sweep"))
     stored = stored_json(tmp_path / "sweep", "sweep.json")
     assert [(cell["status"], cell["figures"]) for cell in stored["cells"]] == [("stopped", {}), ("not run", {})]

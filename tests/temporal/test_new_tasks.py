@@ -33,15 +33,15 @@ from jobs import score_run
 from mmsi.reasoning.prompts import PromptWriter, prompt_digest, temporal_prompt_digest
 from mmsi.records import Event
 from mmsi.settings import Settings
-from mmsi.training.examples import ExampleWriter, Lesson
+from mmsi.training.examples import ExampleWriter, TrainingSample
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from tests.support.questions import ALL_MEDIA, question, settings
-from tests.support.watching import Scripted, temporal_question, text_of
+from tests.support.temporal_questions import Scripted, temporal_question, text_of
 
 who, when, plain = question(task="blame"), temporal_question("laughter"), Settings()
-lessons = [(Lesson(who.clip, answer="Bob"), who), (Lesson(when.clip, events=(Event(1, 2),)), when)]
-examples = [ExampleWriter(plain, ALL_MEDIA)(*each, None) for each in lessons]
+samples = [(TrainingSample(who.clip, answer="Bob"), who), (TrainingSample(when.clip, events=(Event(1, 2),)), when)]
+examples = [ExampleWriter(plain, ALL_MEDIA)(*each, None) for each in samples]
 model = Scripted(lambda prompt: next(each.reply for each in examples if text_of(each.prompt) == text_of(prompt)))
 blamed, heard = Reason(settings(answer_by="generation", prior_weight=0), Runtime(), model)([who, when])
 found = {

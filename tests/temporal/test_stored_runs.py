@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from mmsi import fingerprint
 from mmsi.errors import Refusal
 from mmsi.reasoning.prompts import prompt_digest
 from mmsi.records import Clip, Cues, Person, Utterance
+from mmsi.run import fingerprint
 from mmsi.run.inputs import inputs_of
 from mmsi.run.journal import Inputs
 from mmsi.settings import loading

@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import pytest
 
-from mmsi import needs, planning
-from mmsi.cutting import in_batches, questions_of
+from mmsi.chunking import planning
+from mmsi.chunking.chunk import Chunk, Transcription
 from mmsi.errors import Refusal
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Cues, Participant, Word
 from mmsi.settings import loading
-from mmsi.stretch import Passage, Stretch
+from mmsi.stages import needs
+from mmsi.stages.cutting import in_batches, questions_of
+from mmsi.temporal.frame_sampling import spread_frames, suited_to
 from mmsi.temporal.instructions import WORDING_COUNT, instruction, wording_of
 from mmsi.temporal.parsing import parse
-from mmsi.temporal.watching import spread_frames, suited_to
 from tests.support import media_files
 from tests.support.questions import ALL_MEDIA, tone, turns
-from tests.support.watching import (
+from tests.support.temporal_questions import (
     TEMPORAL,
     clip_of,
     decoded_questions,
@@ -94,10 +95,10 @@ def test_the_queries_on_one_video_share_one_decoding(video):
 
 def test_temporal_samples_pass_the_people_of_their_scene_by():
     clips = [clip_of("grounding", end=90), clip_of("sti", end=20), clip_of("summarization", end=90)]
-    who, when = planning.stretches(clips, lambda _: ANN)
+    who, when = planning.chunks(clips, lambda _: ANN)
     assert (who.participants, [clip.task for clip in who.clips]) == (ANN, ["sti"])
     assert (when.participants, len(when.clips)) == ((), 2)
-    assert [clip.end for stretch in planning.enrolment_stretches("s", clips) for clip in stretch.clips] == [24]
+    assert [clip.end for chunk in planning.enrolment_chunks("s", clips) for clip in chunk.clips] == [24]
 
 
 def test_questions_about_the_same_frames_reach_one_actor():
@@ -106,7 +107,7 @@ def test_questions_about_the_same_frames_reach_one_actor():
 
 
 def test_a_batch_holds_few_whole_videos():
-    work = planning.stretches([clip_of("grounding", f"{number}.mp4") for number in range(8)], lambda _: ())
+    work = planning.chunks([clip_of("grounding", f"{number}.mp4") for number in range(8)], lambda _: ())
     assert [len(batch) for batch in planning.batches(work, 16)] == [4, 4]
 
 
@@ -163,11 +164,11 @@ def test_sound_and_transcript_are_optional_and_never_reach_speech_transcription(
 
 
 @pytest.mark.parametrize("given", [None, Cues(turns(("Ann", "Secret")))])
-def test_speech_transcription_is_cut_deaf_from_a_stretch_that_others_hear(given):
+def test_speech_transcription_is_cut_deaf_from_a_chunk_that_others_hear(given):
     settings = temporal_settings(transcript=True, sound=True)
     clips = tuple(clip_of(task, cues=given) for task in ("grounding", "speech_transcription"))
-    heard = Passage(0, 4, ((Word(1, 2, " Secret"),),))
-    hearing, deaf = questions_of(Stretch("v.mp4", "s", (), clips, sound=tone(0, 4), passages=(heard,)), settings)
+    heard = Transcription(0, 4, ((Word(1, 2, " Secret"),),))
+    hearing, deaf = questions_of(Chunk("v.mp4", "s", (), clips, sound=tone(0, 4), transcriptions=(heard,)), settings)
     assert hearing.sound is not None
     assert [turn.text for turn in hearing.cues.utterances] == ["Secret"]
     assert deaf.sound is None

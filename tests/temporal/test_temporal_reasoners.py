@@ -6,16 +6,16 @@ import pytest
 
 from mmsi.errors import Refusal
 from mmsi.reasoning.prompts import PromptWriter
+from mmsi.reasoning.temporal_prompts import Description
 from mmsi.records import Event
 from mmsi.tasks import TASKS
 from mmsi.temporal.parsing import parse
-from mmsi.temporal.prompts import Description
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from tests.support import tiny_people, tiny_reasoning
 from tests.support.questions import logits_of, question
 from tests.support.teacher import scripted_teacher
-from tests.support.watching import REPLIES, TEMPORAL, Scripted, temporal_question, temporal_settings
+from tests.support.temporal_questions import REPLIES, TEMPORAL, Scripted, temporal_question, temporal_settings
 
 TOO_LONG = 400, {"error": {"message": "This model's maximum context length is exceeded"}}
 

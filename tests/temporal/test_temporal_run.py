@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from jobs.steps.evaluation import evaluate
-from jobs.steps.options import Request
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.options import Request
 from mmsi.errors import Refusal
 from mmsi.tasks import TASKS
 from mmsi.temporal.instructions import FORMS
 from tests.support import media_files
 from tests.support.runs import NAMES, jsonl, spoken_sample, stored_json, table
 from tests.support.teacher import scripted_teacher
-from tests.support.watching import REPLIES, TEMPORAL, query_for
+from tests.support.temporal_questions import REPLIES, TEMPORAL, query_for
 
 SPEECH = [{"speaker": "Ann", "start": 1, "end": 2, "text": "Mind the lamp."}]
 GOLD = [{"start": 1.0, "end": 2.5, "text": "gold caption", "score": 3}]

@@ -105,9 +105,9 @@ def test_training_starts_from_the_released_weights_and_its_adapter_replaces_them
     import torch
 
     from operators.runtime import Runtime
-    from operators.timechat.training import TimeChatTrainee
+    from operators.timechat.training import TrainableTimeChat
 
-    TimeChatTrainee(settings(released, temporal__frames=5, training__rank=2, training__alpha=6), Runtime()).save(
+    TrainableTimeChat(settings(released, temporal__frames=5, training__rank=2, training__alpha=6), Runtime()).save(
         tmp_path
     )
     adapted = load(released, temporal__frames=5, reasoning__adapter=str(tmp_path))
@@ -125,7 +125,7 @@ def test_an_untuned_model_starts_from_instructblip_and_video_llama(assemble, fil
     torch.testing.assert_close(video, plain_timechat.video_tokens(weights, asked.video, 3, 2), atol=1e-4, rtol=1e-4)
 
 
-def test_more_frames_than_positions_stretch_them_by_nearest_neighbour(released, files, load):
+def test_more_frames_than_positions_chunk_them_by_nearest_neighbour(released, files, load):
     table = load(released, temporal__frames=9).variants[None].model.connector.frame_positions.weight
     assert table.equal(files["checkpoint"]["video_frame_position_embedding.weight"][[0, 0, 1, 2, 2, 3, 4, 4, 5]])
 

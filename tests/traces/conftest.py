@@ -24,7 +24,7 @@ def stored_traces():
         request = TeachingRequest(str(corpus), str(output), "portable", _UNASKED, cues="gold", max_requests=0)
         attempts = Attempts(str(output), make_traces(request, None).record["run_id"])
         workload = prepare(request, None).workload
-        for sample in workload.ledger.selected():
+        for sample in workload.index.selected():
             players = number_players(workload.participants(sample.clip.scene), sample.gold.people)
             trace = Trace(sample.clip.sample_id, sample.clip.task, "", players, sample.gold)
             (label,) = (player.player for player in players if player.participant == sample.answer)

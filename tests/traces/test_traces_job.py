@@ -135,8 +135,8 @@ def untaught(tmp_path):
     ],
 )
 def test_test_splits_and_unlabelled_samples_are_left_out(untaught, changes, selected):
-    ledger = prepare(replace(untaught, **changes), NO_CLUSTER).workload.ledger
-    assert [sample.clip.sample_id for sample in ledger.selected()] == selected
+    index = prepare(replace(untaught, **changes), NO_CLUSTER).workload.index
+    assert [sample.clip.sample_id for sample in index.selected()] == selected
 
 
 def test_a_default_output_says_how_to_resume_it_on_another_day(untaught, tmp_path, monkeypatch, capsys):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from mmsi.chunking.chunk import Chunk
 from mmsi.records import Clip
 from mmsi.settings import loading
-from mmsi.stretch import Stretch
 from tests.support.runs import DEMO, stored_json, write_corpus
 from tests.support.training import assignments, card_of, train_here
 
@@ -18,8 +18,8 @@ def test_drawn_frames_fall_one_in_each_interval_and_follow_their_seed():
     from operators.training.questions import CutQuestions, Wanted
 
     cut = CutQuestions(loading.load("portable", {"temporal.frames": 4, "temporal.frame_size": 56}), Runtime())
-    stretch = Stretch(VIDEO, "scene", (), (Clip("s", "scene", "grounding", VIDEO, 1.0, 5.0, query="a card"),))
-    questions = cut([Wanted(stretch, draw) for draw in (None, 1, 1, 2)])
+    chunk = Chunk(VIDEO, "scene", (), (Clip("s", "scene", "grounding", VIDEO, 1.0, 5.0, query="a card"),))
+    questions = cut([Wanted(chunk, draw) for draw in (None, 1, 1, 2)])
     fixed, first, again, other = ([frame.time for frame in question.frames] for question in questions)
     assert fixed == pytest.approx([1, 2, 3, 4], abs=0.1)
     assert first == again != other

@@ -11,9 +11,9 @@ import pytest
 
 from jobs import run_eval, train_lora
 from mmsi import checkpoints
+from mmsi.chunking.chunk import Question
 from mmsi.corpus import open_corpus
 from mmsi.settings import loading
-from mmsi.stretch import Question
 from tests.support.runs import ROOT, stored_json, table, write_corpus
 from tests.support.teacher import scripted_teacher, teaching_request
 from tests.support.training import (

@@ -12,16 +12,16 @@ from mmsi.reasoning.conversation import Portrait, Voice
 from mmsi.records import Event, Participant, Player
 from mmsi.settings import loading
 from mmsi.training import seats
-from mmsi.training.examples import ExampleWriter, Lesson
+from mmsi.training.examples import ExampleWriter, TrainingSample
 from tests.support.questions import ALL_MEDIA, prompt_of, question
 
 CAST = [Participant(name, (f"{name}.wav",), (f"{name}.png",)) for name in ("Ann", "Bob", "Cy")]
 WRITE = ExampleWriter(loading.load("portable"), ALL_MEDIA)
 
 
-def example_of(asked, seed, answer="Cy", overrides=None, **lesson):
+def example_of(asked, seed, answer="Cy", overrides=None, **sample):
     write = ExampleWriter(loading.load("portable", overrides), ALL_MEDIA) if overrides else WRITE
-    return write(Lesson(asked.clip, asked.participants, answer, **lesson), asked, seed)
+    return write(TrainingSample(asked.clip, asked.participants, answer, **sample), asked, seed)
 
 
 def text_of(example):

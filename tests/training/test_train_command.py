@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jobs.steps import models
+from jobs.runner import models
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.settings import loading
@@ -143,15 +143,15 @@ def test_training_goes_on_from_an_adapter_and_overwrites_only_its_own_files(two_
 
 
 def test_a_sample_whose_gradient_is_no_number_leaves_no_mark(corpus, on_qwen, tmp_path, monkeypatch):
-    from operators.training.chat_trainee import ChatTrainee
+    from operators.training.trainable_chat import TrainableChatModel
 
-    loss, calls = ChatTrainee.loss, []
+    loss, calls = TrainableChatModel.loss, []
 
-    def overflowing(trainee, batch):
-        calls.append(total := loss(trainee, batch))
+    def overflowing(trainable, batch):
+        calls.append(total := loss(trainable, batch))
         return (total[0] * float("inf"), total[1]) if len(calls) == 2 else total
 
-    monkeypatch.setattr(ChatTrainee, "loss", overflowing)
+    monkeypatch.setattr(TrainableChatModel, "loss", overflowing)
     options = ["--output", tmp_path / "out", "--limit", "4", "--max-failures", "1"]
     assert train_here(corpus, "--cues", "gold", *on_qwen, *options) == 0
     assert "not a number" in (tmp_path / "out" / "failures.jsonl").read_text()

@@ -10,7 +10,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from mmsi import storage
+from mmsi.chunking.chunk import end_of
 from mmsi.corpus.problems import Problems, listing, shown
+from mmsi.enrolment.reference_files import png, wav
 from mmsi.errors import Refusal, SampleError
 from mmsi.importers.imported import Imported, Notes, OpenRecording, Recording, refuse_by_line
 from mmsi.importers.pickled_arrays import UnsafeArray, read_pickled_array
@@ -21,9 +23,7 @@ from mmsi.importers.werewolf.transcripts import unreadable
 from mmsi.importers.werewolf.voices import voice_spans
 from mmsi.media import FrameRequest
 from mmsi.records import Clip, Cues, Participant, Person, Sample
-from mmsi.reference_files import png, wav
 from mmsi.run.enrolled import folder_of
-from mmsi.stretch import end_of
 
 _FULL_SIZE = 8192
 _JUST_AFTER = 1e-3  # A request is for the last frame before a time.

@@ -10,10 +10,10 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.limits import MAX_TIME_SECONDS
 from mmsi.corpus.problems import listing, shown
 from mmsi.corpus.tables import Row
+from mmsi.reasoning.temporal_replies import events_in
 from mmsi.records import Answer, Clip, Event
 from mmsi.tasks import TASKS
 from mmsi.temporal.parsing.moments import paired
-from mmsi.temporal.replies import events_in
 from mmsi.temporal.videos import CLIP_SECONDS, video_stem
 
 IDS = ("sample_id", "id", "qid", "video")

@@ -1,0 +1,136 @@
+"""The samples that a command asks for, who is in them, and which of them are still to do."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from jobs.runner import places
+from jobs.runner.options import Request
+from mmsi.corpus import Corpus
+from mmsi.errors import Refusal
+from mmsi.records import Clip, Participant, Sample
+from mmsi.run import inputs
+from mmsi.run.index import SampleIndex
+from mmsi.run.journal import Entry, Inputs
+from mmsi.tasks import TASKS
+
+_QUICK_LOOK = 32
+_EXAMPLES = 5
+_WHAT_CHANGED = {
+    "media": "another recording, `start` or `end`",
+    "references": "other references",
+    "question": "another task, pronoun, query or given cues",
+}
+
+
+class Workload:
+    def __init__(self, corpus: Corpus, request: Request, samples: Iterable[Sample]) -> None:
+        self.corpus = corpus
+        self.index = SampleIndex()
+        self.enrolled: dict[str, tuple[Participant, ...]] = {}
+        self.reads_media = False
+        self.retried: set[str] = set()
+        self._from_gold: dict[str, tuple[Participant, ...]] = {}
+        self._reference_digests: dict[str, str] = {}
+        self._splits: set[str] = set()
+        self._peopled: set[str] = set()  # The scenes of the selected samples that have participants.
+        self.index.add_samples(self._select(samples, request))
+        if request.split is not None and not self.index.count():
+            known = ", ".join(sorted(self._splits)) or "none, since it has no `split` column"
+            raise Refusal(f"{corpus.manifest} has no sample in the split {request.split!r}. Its splits: {known}.")
+        if request.cues == "gold":
+            self._from_gold = {scene: self._named_in_gold(scene) for scene in self.scenes_without_references()}
+
+    def participants(self, scene: str) -> tuple[Participant, ...]:
+        return self.corpus.participants(scene) or self._from_gold.get(scene) or self.enrolled.get(scene, ())
+
+    def reference_files(self, scenes: Iterable[str]) -> Iterator[str]:
+        return (file for scene in scenes for who in self.participants(scene) for file in (*who.voices, *who.images))
+
+    def scenes_without_references(self, *, pending: bool = False) -> list[str]:
+        scenes = self.index.scenes(pending=pending)
+        return [scene for scene in scenes if scene in self._peopled and not self.participants(scene)]
+
+    def look_at_recordings(self, *, needed: bool) -> None:
+        """Note each recording's version. If a quick look finds most missing, the paths are wrong, not the files."""
+        self.reads_media = needed and next(self.index.videos(), None) is not None
+        few = self.index.videos_of_a_few(_QUICK_LOOK)
+        found = dict(inputs.versions(set(few)))
+        missing = [video for video in few if found[video] is None]
+        if needed and 2 * len(missing) > len(few):
+            raise Refusal(
+                f"the recordings of {len(missing)} of the {len(few)} samples looked at are missing or unreadable, "
+                f"such as {missing[0]}. Paths in {self.corpus.manifest} are relative to its folder."
+            )
+        copied = places.is_disposable(self.corpus.location) or self.corpus.location == places.DEMO
+        self.index.add_versions(inputs.versions(self.index.videos(), by_content=copied))
+
+    def look_at_references(self, scenes: Iterable[str]) -> None:
+        self._reference_digests.update(inputs.reference_digests(scenes, self.participants))
+
+    def inputs_of(self, clip: Clip) -> Inputs:
+        version = self.index.version(clip.video)
+        references = self._reference_digests[clip.scene] if TASKS[clip.task].has_participants else ""
+        return inputs.inputs_of(clip, self.corpus.location, version, references)
+
+    def resume(self, entries: Iterable[Entry], *, retry_failed: bool, redo_changed: bool = False) -> list[str]:
+        """Count stored results as done, and return how the answered samples have changed since."""
+        self.index.add_entries(entries)
+        changes = Changes()
+        for sample, entry in self.index.stored():
+            now, failure = self.inputs_of(sample.clip), entry.result.failure
+            if (failure and (retry_failed or failure.transient)) or (now != entry.inputs and (failure or redo_changed)):
+                self.retried.add(sample.clip.sample_id)
+            elif now != entry.inputs:
+                changes.compare(sample.clip.sample_id, entry.inputs, now)
+        self.index.forget(self.retried)
+        for sample_id in self.index.answered_but_gone():
+            changes.add("no row in the corpus any more", sample_id)
+        return changes.lines()
+
+    def _select(self, samples: Iterable[Sample], request: Request) -> Iterator[tuple[Sample, bool]]:
+        taken = 0
+        for sample in samples:
+            self._splits.update(filter(None, [sample.split]))
+            selected = request.split in (None, sample.split) and taken != request.limit
+            taken += selected
+            task = TASKS[sample.clip.task]
+            if selected and task.has_participants:
+                self._peopled.add(sample.clip.scene)
+            if request.cues == "gold" and task.cues:
+                sample = replace(sample, clip=replace(sample.clip, cues=sample.gold))
+            yield sample, selected
+
+    def _named_in_gold(self, scene: str) -> tuple[Participant, ...]:
+        names = {
+            name
+            for sample in self.index.of_scene(scene)
+            if TASKS[sample.clip.task].has_participants
+            for name in (*(t.speaker for t in sample.gold.utterances), *(p.participant for p in sample.gold.people))
+        }
+        return tuple(Participant(name) for name in sorted(filter(None, names)))
+
+
+class Changes:
+    """How many samples differ in each way, with a few of their ids."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = {}
+
+    def add(self, what: str, sample_id: str) -> None:
+        self._counts[what] += 1
+        if self._counts[what] <= _EXAMPLES:
+            self._examples.setdefault(what, []).append(sample_id)
+
+    def compare(self, sample_id: str, was: Inputs, now: Inputs) -> None:
+        for part, what in _WHAT_CHANGED.items():
+            if getattr(was, part) != getattr(now, part):
+                self.add(what, sample_id)
+
+    def lines(self) -> list[str]:
+        return [
+            f"{count:,} sample{' has' if count == 1 else 's have'} {what}: "
+            + ", ".join(self._examples[what] + ["..."] * (count > _EXAMPLES))
+            for what, count in self._counts.items()
+        ]

@@ -1,0 +1,146 @@
+"""The chosen samples as usable_samples: each with its cues, its people and the reply to learn."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from jobs.evaluation.evaluation import evaluate
+from jobs.runner.console import say
+from jobs.runner.earlier_cues import EarlierCues
+from jobs.runner.workload import Workload
+from jobs.training.options import TRACE_CUES
+from jobs.training.selection import Selection
+from mmsi.errors import Refusal, SampleError
+from mmsi.records import Participant, Sample
+from mmsi.run.failure_budget import FailureBudget
+from mmsi.run.fingerprint import digest
+from mmsi.stages import needs
+from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.traces import form
+from mmsi.traces.trace import Trace
+from mmsi.training.examples import TrainingSample
+from operators.execution.ray_cluster import Cluster
+
+_FILES_PROBED = 8
+_NO_REFERENCES = (
+    "its scene has no references, and the names of an automatic enrolment need not be those of its answer. "
+    "List the scene's participants in references.jsonl, or give a table with --references."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingData:
+    samples: list[TrainingSample]
+    failures: dict[str, list[str]]  # The stage and the reason, by sample id.
+    digest: str  # Changes with any sample's label, cues, references or recording.
+    model_labelled: int
+    files: dict[str, str]  # A few that every node must see, and what they are.
+
+
+def gather(selection: Selection, cues_output: str, cluster: Cluster) -> TrainingData:
+    """Cues from the tools are a run of their own in `cues_output`, which resumes like any other."""
+    request, settings, corpus = selection.asked.request, selection.settings, selection.opening.corpus
+    stages = needs.perception_stages(selection.tasks, settings)
+    earlier = None
+    if request.cues == "tools" and stages:
+        _perceive(selection, stages, cues_output, cluster)
+        earlier = EarlierCues(cues_output)
+    elif request.cues not in ("tools", "gold", TRACE_CUES):
+        earlier = EarlierCues(request.cues)
+    samples = earlier.attach(selection.samples()) if earlier else selection.samples()
+    if request.cues == TRACE_CUES:
+        samples = _with_trace_cues(samples, selection)
+    workload = Workload(corpus, replace(request, split=None, limit=None), samples)
+    with closing(workload.index) as index:
+        workload.look_at_recordings(needed=needs.reasoner_uses_media(settings, selection.tasks))
+        unnamed = set(workload.scenes_without_references())
+        workload.enrolled = earlier.enrolled if earlier else {}
+        workload.look_at_references(index.scenes())
+        failures = {}
+        if earlier:
+            earlier.check(workload, stages, transcript=settings.temporal.transcript)
+            failed = earlier.failures(workload)
+            failures = {each.sample_id: [each.failure.stage, each.failure.reason] for each in failed if each.failure}
+        usable_samples, prints, model_labelled = [], [], 0
+        for sample in (each for each in index.selected() if each.clip.sample_id not in failures):
+            clip = sample.clip
+            participants = () if clip.scene in unnamed else workload.participants(clip.scene)
+            try:
+                usable = _sample(sample, participants, selection.traces.get(clip.sample_id), settings.reasoning.depth)
+            except SampleError as error:
+                failures[clip.sample_id] = ["labels", str(error)]
+                continue
+            usable_samples.append(usable)
+            labels = usable.answer, usable.events, usable.trace, usable.trace_players
+            prints.append(digest(clip.sample_id, clip.scene, workload.inputs_of(clip), labels))
+            model_labelled += sample.extra.get("label_source") == "model-labelled"
+        if not usable_samples:
+            sample_id, (_, reason) = next(iter(failures.items()))
+            raise Refusal(f"none of the {len(failures):,} samples can be trained on. The first, {sample_id}: {reason}")
+        files = dict.fromkeys(workload.reference_files(index.scenes()[:_FILES_PROBED]), "a reference")
+        files |= {video: "a recording" for video in index.videos_of_a_few(_FILES_PROBED) if index.version(video)}
+    return TrainingData(usable_samples, failures, digest(prints), model_labelled, files)
+
+
+def _perceive(selection: Selection, stages: tuple[str, ...], output: str, cluster: Cluster) -> None:
+    request, corpus = selection.asked.request, selection.opening.corpus
+    clips = (sample.clip for sample in selection.samples())
+    if not any(corpus.participants(clip.scene) or not TASKS[clip.task].has_participants for clip in clips):
+        raise Refusal(f"no sample of {corpus.manifest} can be trained on: {_NO_REFERENCES}")
+    overrides = {key: value for key, value in request.overrides.items() if not key.startswith("reasoning.adapter")}
+    overrides |= {"report.samples": 0, "reasoning.depth": "none"}
+    # Its answers are not used, so they come as cheaply as they can.
+    if not temporal_tasks(sample.clip.task for sample in _in_split(selection)):
+        overrides |= {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": "people" in stages}
+    else:
+        overrides |= {"reasoning.max_new_tokens": 1, "timechat.max_new_tokens": 1, "temporal.frames": 1}
+    run = replace(
+        request,
+        output=output,
+        profile=selection.opening.profile,
+        overrides=overrides,
+        split=selection.split,
+        # Samples without a split cannot be asked for alone.
+        limit=request.limit if selection.split or all(not each.split for each in corpus.samples()) else None,
+        max_failures=FailureBudget(1.0, is_share=True),  # The training counts them, against its own budget.
+        overwrite=False,
+    )
+    say(f"First the cues, as a run in {output}.")
+    try:
+        evaluate(run, cluster)
+    except Refusal:
+        # Cues that still hold are kept even so: --overwrite is mostly for another learning rate.
+        if not request.overwrite:
+            raise
+        evaluate(replace(run, overwrite=True), cluster)
+
+
+def _in_split(selection: Selection) -> Iterator[Sample]:
+    return (sample for sample in selection.opening.corpus.samples() if selection.split in (None, sample.split))
+
+
+def _with_trace_cues(samples: Iterable[Sample], selection: Selection) -> Iterator[Sample]:
+    for sample in samples:
+        yield replace(sample, clip=replace(sample.clip, cues=selection.traces[sample.clip.sample_id].cues))
+
+
+def _sample(sample: Sample, participants: tuple[Participant, ...], trace: Trace | None, depth: str) -> TrainingSample:
+    if not TASKS[sample.clip.task].has_participants:
+        return TrainingSample(sample.clip, events=sample.events)
+    if trace and not participants:  # The teacher was given the names in the gold labels.
+        participants = tuple(Participant(name) for name in sorted(player.participant for player in trace.players))
+    names = {who.name for who in participants}
+    if not names:
+        raise SampleError(_NO_REFERENCES)
+    if sample.answer not in names:
+        raise SampleError(f"its answer, {sample.answer}, is none of its scene's participants. List them in references.")
+    if trace is None:
+        return TrainingSample(sample.clip, participants, sample.answer)
+    try:
+        reply, stated = form.at_depth(trace.reply, depth), form.parse(trace.reply).answer
+    except ValueError as error:
+        raise SampleError(f"its trace cannot be used at reasoning.depth={depth}: {error}.") from error
+    called = {player.player: player.participant for player in trace.players}
+    if trace.task != sample.clip.task or called.get(stated) != sample.answer or not names >= set(called.values()):
+        raise SampleError("its task, answer or participants have changed since its trace was made. Make it anew.")
+    return TrainingSample(sample.clip, participants, sample.answer, trace=reply, trace_players=trace.players)

@@ -1,0 +1,101 @@
+"""The units of work: a chunk for perception, a question for reasoning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmsi.media import Frame, FrameRequest, Sound
+from mmsi.records import Box, Clip, Cues, Participant, Person, Word
+
+
+@dataclass(frozen=True, slots=True)
+class Transcription:
+    """What ASR heard in one window, in the segments that it chose."""
+
+    start: float
+    end: float
+    segments: tuple[tuple[Word, ...], ...]
+    language: str | None = None
+    sample_id: str | None = None  # Set when the window is one sample heard alone, as the paper's rule has it.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class VoiceObservation:
+    """A piece of speech by one unknown person, for automatic enrolment."""
+
+    video: str
+    start: float
+    end: float
+    embedding: NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FaceObservation:
+    """A short track of one unknown person, for automatic enrolment. `time` and `box` locate its best crop."""
+
+    video: str
+    start: float
+    end: float
+    time: float
+    box: Box
+    quality: float
+    embedding: NDArray[np.float32]
+    mouth_motion: tuple[tuple[float, float], ...] = ()  # (time, amount)
+
+
+@dataclass(frozen=True, slots=True)
+class Observations:
+    """All that enrolment found in one scene."""
+
+    folder: str  # Where its reference files go.
+    voices: tuple[VoiceObservation, ...]
+    faces: tuple[FaceObservation, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """A minute or two of one recording, and the clips that end in it. Each stage returns a fuller copy."""
+
+    video: str | None
+    scene: str
+    participants: tuple[Participant, ...]
+    clips: tuple[Clip, ...]
+    enrolling: bool = False  # The first pass over a scene without references: collect observations, name nobody.
+
+    sound: Sound | None = None  # None: the recording has none, or no stage asked for it.
+    frames: Mapping[FrameRequest, Frame] = field(default_factory=dict)  # Empty without a picture.
+    transcriptions: tuple[Transcription, ...] = ()
+    people: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)  # By sample id.
+    voices: tuple[VoiceObservation, ...] = ()
+    faces: tuple[FaceObservation, ...] = ()
+
+    def only(self, clip: Clip) -> "Chunk":
+        """This chunk narrowed to one clip, so that a fault can be pinned on it."""
+        transcriptions = tuple(transcription for transcription in self.transcriptions if _covers(transcription, clip))
+        return replace(self, clips=(clip,), transcriptions=transcriptions)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All that a reasoner may see of one sample."""
+
+    clip: Clip
+    participants: tuple[Participant, ...]
+    cues: Cues
+    frames: tuple[Frame, ...] = ()
+    sound: Sound | None = None
+
+
+def end_of(clip: Clip) -> float:
+    """A decoded clip's end."""
+    if clip.end is None:
+        raise ValueError(f"sample {clip.sample_id} has not been decoded, so its end is unknown")
+    return clip.end
+
+
+def _covers(transcription: Transcription, clip: Clip) -> bool:
+    if transcription.sample_id is not None:
+        return transcription.sample_id == clip.sample_id
+    return transcription.end > clip.start and transcription.start < end_of(clip)

@@ -1,0 +1,1 @@
+"""The stages, and what is planned from them."""

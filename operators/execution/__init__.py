@@ -1,0 +1,1 @@
+"""The executors, and all the Ray wiring."""

@@ -1,0 +1,74 @@
+"""Passing batches through an isolated operator, so that a bad sample costs only itself."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from mmsi.errors import Refusal
+from mmsi.records import Failure, Result
+from operators.execution.batch import Batch, Stage, StageTiming, failed, parts_of
+from operators.execution.isolation import Died, Hung, Isolated
+
+_MOST_HANGS = 4  # In one batch. A model's deadline is long, and Ray ends a job that shows no progress.
+
+
+class Supervisor:
+    def __init__(self, stage: Stage, node: str = "") -> None:
+        self.stage = stage
+        self._node = node
+        self._operator = Isolated(stage)
+        self._refusal: str | None = None
+        self._hangs = 0
+        try:
+            self._operator.start()
+        except Refusal as refusal:
+            self._refusal = str(refusal)  # It rides to the driver with the first batch, in the user's words.
+
+    def __call__(self, batch: Batch) -> Batch:
+        if self._refusal or batch.refusal:
+            return Batch((), refusal=batch.refusal or self._refusal)
+        self._hangs = 0
+        began, loaded = time.monotonic(), self._operator.load_seconds
+        try:
+            outputs = self._process(batch.work) if batch.work else []
+        except Refusal as refusal:
+            return Batch((), refusal=str(refusal))
+        load_seconds, self._operator.load_seconds = self._operator.load_seconds, 0.0
+        seconds = time.monotonic() - began - (load_seconds - loaded)
+        return replace(
+            batch,
+            work=tuple(item for item in outputs if not isinstance(item, Result)),
+            results=(*batch.results, *(item for item in outputs if isinstance(item, Result))),
+            timings=(
+                *batch.timings,
+                StageTiming(self.stage.name, self._node, seconds, load_seconds, self._operator.details),
+            ),
+        )
+
+    def close(self) -> None:
+        self._operator.close()
+
+    def _process(self, batch: Sequence[Any]) -> list[Any]:
+        """On a failure, try each item alone, and then each of its clips."""
+        pieces = list(batch) if len(batch) > 1 else parts_of(batch[0])
+        outcome = self._attempt(batch, last_chance=len(pieces) == 1)
+        if not isinstance(outcome, Failure):
+            return outcome
+        if len(pieces) == 1 or outcome.transient:
+            return [result for item in batch for result in failed(item, outcome)]
+        return [output for piece in pieces for output in self._process([piece])]
+
+    def _attempt(self, batch: Sequence[Any], *, last_chance: bool) -> list[Any] | Failure:
+        if self._hangs >= _MOST_HANGS and self.stage.name != "decode":
+            return Failure(
+                self.stage.name, "not tried: the model kept hanging on its batch. Run again.", transient=True
+            )
+        try:
+            return self._operator(batch)
+        except Hung as hang:
+            self._hangs += 1
+            return Failure(self.stage.name, f"hung: {hang}")
+        except Died as death:
+            # Something else may have killed the process, so one death does not convict a sample.
+            return self._attempt(batch, last_chance=False) if last_chance else Failure(self.stage.name, str(death))

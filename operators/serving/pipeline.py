@@ -1,0 +1,91 @@
+"""One upload's way through the stages, which is a sample's way through the batch job."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mmsi.chunking import planning
+from mmsi.chunking.chunk import Chunk, Observations
+from mmsi.records import Clip, Failure, Participant, Result
+from mmsi.settings import Settings
+from mmsi.stages import needs
+from mmsi.stages.cutting import questions_of
+from operators.execution.batch import Batch
+from operators.serving.payload import Payload
+
+Send = Callable[[Payload], Awaitable[Payload]]
+"""Takes a payload to one stage, and brings back what became of it."""
+
+_NOBODY = "no voice and no person was found in the clip, so nobody could be enrolled. Send references."
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    clip: Clip  # Its sample id and scene are this request's alone.
+    participants: tuple[Participant, ...]  # Empty: enrol them from the clip.
+    files: Mapping[str, bytes]  # By the names that the clip and the participants give them.
+
+
+class Failed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
+
+
+class RequestPipeline:
+    def __init__(self, settings: Settings, stages: Mapping[str, Send]) -> None:
+        self._settings = settings
+        self._stages = stages
+
+    async def __call__(self, upload: Upload) -> tuple[Result, tuple[Participant, ...]]:
+        """The result, and the participants that it chose among. Raises `Failed`."""
+        clip = upload.clip
+        whole = Chunk(clip.video, clip.scene, upload.participants, (clip,))
+        chunks = await self._through(["decode"], [whole], upload)
+        if not upload.participants:
+            upload = await self._enrolled(upload)
+        chunks = [replace(chunk, participants=upload.participants) for chunk in chunks]
+        chunks = await self._through(needs.perception_stages([clip.task], self._settings), chunks, upload)
+        questions = [question for chunk in chunks for question in questions_of(chunk, self._settings)]
+        [result] = (await self._send("reasoning", questions, upload)).batch.results
+        return result, upload.participants
+
+    async def _enrolled(self, upload: Upload) -> Upload:
+        clip = upload.clip
+        # Enrolment needs no words.
+        stages = [stage for stage in needs.perception_stages([clip.task], self._settings) if stage != "asr"]
+        observed = await self._through(["decode", *stages], planning.enrolment_chunks(clip.scene, [clip]), upload)
+        voices = tuple(voice for chunk in observed for voice in chunk.voices)
+        faces = tuple(face for chunk in observed for face in chunk.faces)
+        enrolled = await self._send("enrolment", [Observations("", voices, faces)], upload)
+        [participants] = enrolled.batch.work
+        if not participants:
+            raise Failed(Failure("enrolment", _NOBODY))
+        return Upload(clip, participants, {**upload.files, **enrolled.files})
+
+    async def _through(self, stages: Sequence[str], chunks: Iterable[Chunk], upload: Upload) -> list[Chunk]:
+        for stage in stages:
+            chunks = (await self._send(stage, chunks, upload)).batch.work
+        return list(chunks)
+
+    async def _send(self, stage: str, work: Iterable[Any], upload: Upload) -> Payload:
+        files = {name: upload.files[name] for name in _read_by(stage, upload)}
+        back = await self._stages[stage](Payload(Batch(tuple(work)), files))
+        for result in back.batch.results:
+            if result.failure:
+                raise Failed(result.failure)
+        return back
+
+
+def _read_by(stage: str, upload: Upload) -> list[str]:
+    clip = [upload.clip.video] if upload.clip.video else []
+    voices = [file for who in upload.participants for file in who.voices]
+    images = [file for who in upload.participants for file in who.images]
+    return {
+        "decode": clip + voices + images,
+        "enrolment": clip,
+        "asr": [],
+        "speaker": voices,
+        "people": images,
+        "reasoning": voices + images,
+    }[stage]
