@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Box = tuple[float, float, float, float]
 """xmin, ymin, xmax, ymax, from 0 to 1, on the upright picture."""
+Rows = tuple[dict[str, Any], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class Person:
 class Cues:
     utterances: tuple[Utterance, ...] = ()
     people: tuple[Person, ...] = ()
+    # The cues of plug-ins, by name. Not in the repr, since runs store a digest of it.
+    extra: Mapping[str, Rows] = field(default_factory=dict, repr=False, hash=False)
 
     @property
     def last_speaker(self) -> str | None:
@@ -82,7 +85,7 @@ class Clip:
     pronoun: str | None = None
     cues: Cues | None = None  # Set when `--cues` supplies them in place of perception.
     query: str | None = None  # What a temporal task looks for.
-    transcript: tuple[Utterance, ...] | None = None  # Set when the recording was heard beforehand, whole.
+    transcript: tuple[Utterance, ...] | None = None  # Set when the recording was transcribed beforehand, whole.
 
 
 @dataclass(frozen=True, slots=True)

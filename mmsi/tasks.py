@@ -14,7 +14,7 @@ class Task:
     """A kind of question, and all that the pipeline needs to know of it."""
 
     name: str
-    cues: frozenset[str] = frozenset({"verbal", "nonverbal"})  # Those that it may be given.
+    cues: frozenset[str] = frozenset({"utterances", "people"})  # Those that it may be given.
     rules: Mapping[str, float] = field(default_factory=dict)  # The default prior: log-odds by turn-taking feature.
     answer: Literal["participant", "span", "events", "moments"] = "participant"
     hears: bool = True  # Whether it may be given the clip's sound.
@@ -56,7 +56,7 @@ PCR = Task(
     },
 )
 
-_SPEECH = frozenset({"speech"})  # Timed words, without their speakers.
+_SPEECH = frozenset({"words"})  # Timed words, without their speakers.
 
 TASKS = {
     task.name: task

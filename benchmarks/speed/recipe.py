@@ -16,7 +16,7 @@ from benchmarks.speed.entrant import CORES, Stopwatch, enter
 from mmsi.chunking.chunk import Question, end_of
 from mmsi.corpus import Corpus
 from mmsi.media import FrameRequest, Sound
-from mmsi.reasoning.inputs import clip_frames
+from mmsi.stages.reasoner_inputs import clip_frames
 from mmsi.records import Box, Clip, Cues, Participant, Person, Result, Utterance
 from mmsi.settings import Settings
 from operators import hardware

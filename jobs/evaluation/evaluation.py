@@ -15,7 +15,7 @@ from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.reasoning.inputs import attributes_itself
+from mmsi.stages.reasoner_inputs import attributes_itself
 from mmsi.run import enrolled, fingerprint, record
 from mmsi.run.journal import Journal
 from mmsi.run.lease import Lease

@@ -1,7 +1,8 @@
 """The units of work: a chunk for perception, a question for reasoning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,9 +71,14 @@ class Chunk:
     people: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)  # By sample id.
     voices: tuple[VoiceObservation, ...] = ()
     faces: tuple[FaceObservation, ...] = ()
+    outputs: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)  # Of plug-ins: see `with_cue`.
+
+    def with_cue(self, name: str, records: Mapping[str, Sequence[Any]]) -> "Chunk":
+        """This chunk with the records of one kind of cue, by sample id."""
+        return replace(self, outputs={**self.outputs, name: records})
 
     def only(self, clip: Clip) -> "Chunk":
-        """This chunk narrowed to one clip, so that a fault can be pinned on it."""
+        """This chunk narrowed to one clip, to find the sample that causes a failure."""
         transcriptions = tuple(transcription for transcription in self.transcriptions if _covers(transcription, clip))
         return replace(self, clips=(clip,), transcriptions=transcriptions)
 

@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
-from mmsi.reasoning.inputs import shown
+from mmsi.stages.cue_rows import from_rows
+from mmsi.stages.declarations import Cue
+from mmsi.stages.reasoner_inputs import shown
 from mmsi.reasoning.names import namings
 from mmsi.reasoning.templating import Places, Templates, defuse
 from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
@@ -30,7 +32,7 @@ def prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.keys()) -> 
     asked = [name for name, task in TASKS.items() if task.has_participants and (name in tasks or task in (STI, PCR))]
     writer = PromptWriter(settings.reasoning)
     for task in asked:
-        writer(_rehearsal(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
+        writer(_example_question(task), [Player("Player0", "Ann")], frozenset({"image", "audio"}))
     unused = {f"{task}.jinja" for task in TASKS if task not in asked}
     return _digest(sorted((name, text) for name, text in writer.texts.items() if name not in unused))
 
@@ -40,16 +42,18 @@ def temporal_prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.ke
     templates, asked = Templates(settings.reasoning.templates), sorted(temporal_tasks(tasks))
     prompts = TemporalPrompts(templates, TemporalSettings(transcript=True))
     media = frozenset({"image", "video"})
-    for question in map(_rehearsal, asked):
-        prompts.with_video(question, _footage(question, media), media)
+    for question in map(_example_question, asked):
+        prompts.with_video(question, _clip_media(question, media), media)
         prompts.describing(question.frames[0])
         prompts.reading(question, [Description(0, "A cup.", (Thing("cup", (0, 0, 1, 1)),))])
     return _digest((sorted(templates.temporal_texts.items()), [task_text(task) for task in asked], FORMS))
 
 
 class PromptWriter:
-    def __init__(self, settings: ReasoningSettings, temporal: TemporalSettings | None = None) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: ReasoningSettings, temporal: TemporalSettings | None = None, plugin_cues: Sequence[Cue] = ()
+    ) -> None:
+        self._settings, self._plugin_cues = settings, plugin_cues
         self._templates = Templates(settings.templates)
         self.texts = self._templates.participant_texts
         self.temporal = TemporalPrompts(self._templates, temporal or TemporalSettings())
@@ -58,7 +62,7 @@ class PromptWriter:
         """The prompt for a model that takes `media`, with the participants, if any, numbered as in `players`."""
         if TASKS[question.clip.task].has_participants:
             return self._about_players(question, players, media)
-        return self.temporal.with_video(question, _footage(question, media), media)
+        return self.temporal.with_video(question, _clip_media(question, media), media)
 
     def _about_players(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
         settings, given = self._settings, shown(self._settings)
@@ -79,7 +83,7 @@ class PromptWriter:
                 for player in players
             ],
         }
-        footage = _footage(question, media)
+        footage = _clip_media(question, media)
         sample = {
             **scene,
             **self._cues(question, players),
@@ -89,7 +93,15 @@ class PromptWriter:
         }
         system = render("system.jinja", {name: value for name, value in scene.items() if name != "players"})
         opening = render("references.jinja", scene) + "\n\n"
-        return Prompt(system, places.split(opening), places.split(render("sample.jinja", sample)))
+        text = self._plugin_lines(question.cues, players) + render("sample.jinja", sample)
+        return Prompt(system, places.split(opening), places.split(text))
+
+    def _plugin_lines(self, cues: Cues, players: Sequence[Player]) -> str:
+        """Outside the templates, so that they appear with a user's own too."""
+        labels = {player.participant: player.player for player in players}
+        worded = ((cue.prompt, from_rows(cue, cues.extra.get(cue.name, ()))) for cue in self._plugin_cues)
+        lines = (word(records, labels) for word, records in worded if word and records)
+        return "".join(f"{defuse(line)}\n" for line in lines if line)
 
     def _cues(self, question: Question, players: Sequence[Player]) -> dict[str, object]:
         cues = shown(self._settings).cues(question.cues)
@@ -112,7 +124,7 @@ def _digest(texts: object) -> str:
     return hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
 
 
-def _rehearsal(task: str) -> Question:
+def _example_question(task: str) -> Question:
     """A question with every kind of input, by which a mistake in a template shows before any model is loaded."""
     cues = Cues((Utterance("Ann", 0, 1, "Ann here."),), (Person("Ann", (0, 0, 1, 1)),))
     participant = Participant("Ann", ("voice",), ("image",))
@@ -120,7 +132,7 @@ def _rehearsal(task: str) -> Question:
     return Question(clip, (participant,), cues, (Frame(0, b""),))
 
 
-def _footage(question: Question, media: frozenset[str]) -> Footage | None:
+def _clip_media(question: Question, media: frozenset[str]) -> Footage | None:
     # Two requests can be met by one frame, in a still or a slow recording.
     by_time = {frame.time: frame for frame in question.frames} if media & {"image", "video"} else {}
     frames = tuple(by_time[time] for time in sorted(by_time))

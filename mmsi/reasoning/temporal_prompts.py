@@ -100,7 +100,7 @@ class TemporalPrompts:
     def _values(self, question: Question) -> dict[str, object]:
         clip, pinned = question.clip, self._settings.wording
         end, query = end_of(clip), defuse(clip.query or "")
-        heard = question.cues.utterances if self._settings.transcript and "speech" in TASKS[clip.task].cues else ()
+        heard = question.cues.utterances if self._settings.transcript and "words" in TASKS[clip.task].cues else ()
         return {
             "task": clip.task,
             "query": query,

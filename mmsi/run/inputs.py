@@ -57,8 +57,8 @@ def inputs_of(clip: Clip, corpus: str, version: str | None, references: str) -> 
         [(person.participant, person.box) for person in clip.cues.people],
     )
     heard = [(turn.speaker, turn.start, turn.end, turn.text) for turn in clip.transcript or ()]
-    # Without these two, the digest is the one that runs stored before samples had either.
-    question = digest(clip.task, clip.pronoun, cues, *filter(None, [clip.query, heard]))
+    # Each counts only if it is there, so that the digests in stored runs still hold.
+    question = digest(clip.task, clip.pronoun, cues, *filter(None, [clip.query, heard, clip.cues and clip.cues.extra]))
     return Inputs(digest(video, version, clip.start, clip.end), references, question)
 
 

@@ -37,6 +37,8 @@ class Settings(Section):
     """How words and boxes get their names."""
     allow_random_weights: bool = False
     """Accept checkpoints that are marked as holding random weights."""
+    stages: tuple[str, ...] = ()
+    """Stages from plug-ins, which `--stage` adds. Each brings a section of settings under its name."""
     decode: DecodeSettings = DecodeSettings()
     asr: AsrSettings = AsrSettings()
     speaker: SpeakerSettings = SpeakerSettings()

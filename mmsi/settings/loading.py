@@ -2,24 +2,30 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib import resources
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, create_model
 
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.settings import Settings
+from mmsi.settings.releases import defaults_of_run
+from mmsi.stages import registry
 
 PROFILES = ("paper", "portable")
 Overrides = Mapping[str, Any]
 """Values by dotted name, such as `asr.model`."""
 
 
-def load(profile: str, overrides: Overrides | None = None) -> Settings:
-    """`profile` is a built-in name or a YAML file, which may start from a built-in one with `extends: NAME`."""
-    values = _profile_values(profile)
+def load(profile: str, overrides: Overrides | None = None, stored: Mapping[str, Any] | None = None) -> Settings:
+    """`profile` is a built-in name or a YAML file, which may start from a built-in one with `extends: NAME`.
+
+    `stored` are the settings of a run to continue, which keeps the defaults of its day.
+    """
+    values = _profile_values(profile, defaults_of_run(flatten(stored)) if stored else {})
     sources = dict.fromkeys(values, storage.redact(profile)) | dict.fromkeys(overrides or {}, "--set")
     return _validated({**values, **(overrides or {})}, sources)
 
@@ -78,7 +84,7 @@ def _parse_yaml(text: str | bytes, source: str) -> Any:
         raise Refusal(f"{source} is not valid YAML (save it as UTF-8, indented with spaces): {error}") from error
 
 
-def _profile_values(profile: str) -> dict[str, Any]:
+def _profile_values(profile: str, defaults: Overrides) -> dict[str, Any]:
     if profile in PROFILES:
         text = resources.files("mmsi").joinpath("profiles", f"{profile}.yaml").read_bytes()
     else:
@@ -95,7 +101,9 @@ def _profile_values(profile: str) -> dict[str, Any]:
     base = values.pop("extends", None)
     sections = {name for name, value in Settings().model_dump().items() if isinstance(value, dict)}
     given = {key: value for key, value in flatten(values).items() if not (key in sections and value is None)}
-    return (_profile_values(base) if base else {}) | given
+    if profile in PROFILES:
+        return {**given, **defaults}
+    return {**(_profile_values(base, {}) if base else {}), **defaults, **given}
 
 
 def _validated(values: Overrides, sources: Mapping[str, str]) -> Settings:
@@ -108,19 +116,46 @@ def _validated(values: Overrides, sources: Mapping[str, str]) -> Settings:
                 section[name] = {}
             section = section[name]
         section[leaf] = value
+    model = Settings
     try:
-        return Settings.model_validate(nested)
+        stages = tuple(dict.fromkeys(model.model_validate({"stages": nested.get("stages", ())}).stages))
+        model = _with_sections(stages) if stages else Settings
+        return model.model_validate(nested | ({"stages": stages} if stages else {}))
     except ValidationError as error:
-        problems = [_explain(problem, sources) for problem in error.errors()]
+        problems = [_explain(problem, sources, model) for problem in error.errors()]
         raise Refusal("\n  ".join(["the settings cannot be used:", *problems])) from error
 
 
-def _explain(problem: Mapping[str, Any], sources: Mapping[str, str]) -> str:
+@cache
+def _with_sections(stages: tuple[str, ...]) -> type[Settings]:
+    """The settings, with a section for each of these plug-ins."""
+    sections: dict[str, Any] = {name: registry.plugin(name).settings for name in stages}
+    fields: dict[str, Any] = {name: (kind, Field(default={}, validate_default=True)) for name, kind in sections.items()}
+    return create_model("Settings", __base__=_WithPlugins, **fields)
+
+
+class _WithPlugins(Settings):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its class is made at run time, so another process must make it anew."""
+        return _blank, (self.stages,), self.__getstate__()
+
+
+def _blank(stages: tuple[str, ...]) -> Settings:
+    return object.__new__(_with_sections(stages))
+
+
+def _explain(problem: Mapping[str, Any], sources: Mapping[str, str], model: type[Settings]) -> str:
     key = ".".join(map(str, problem["loc"]))
     key = next((given for given in sources if f"{given}.".startswith(f"{key}.")), key) if key not in sources else key
     where = f"{sources[key]}: " if key in sources else ""
     if problem["type"] != "extra_forbidden":
         value = "" if isinstance(problem["input"], dict) else f"={problem['input']}"
         return f"{where}{key}{value}: {problem['msg']}"
-    near = difflib.get_close_matches(key, flatten(Settings().model_dump()), n=1)
+    section = key.partition(".")[0]
+    if section not in model.model_fields and section in registry.installed():
+        return f"{where}{key} belongs to a plug-in. Add --stage {section}."
+    known = flatten(Settings().model_dump())
+    if section in model.model_fields.keys() - Settings.model_fields.keys():
+        known = {f"{section}.{name}": None for name in registry.plugin(section).settings.model_fields}
+    near = difflib.get_close_matches(key, known, n=1)
     return f"{where}unknown setting {key}. " + (f"Did you mean {near[0]}?" if near else "See docs/settings.md.")

@@ -1,18 +1,15 @@
 """Sizing the actor pools for a cluster, and refusing a plan that could never be scheduled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mmsi.errors import Refusal
 from mmsi.settings import Settings
 from mmsi.settings.base import StageSettings
-from mmsi.tasks import temporal_tasks
+from mmsi.stages import registry
+from mmsi.stages.declarations import Resources
 
-_BATCH_ON_CPU = {"asr": 2, "speaker": 32, "people": 4, "reasoning": 2}
-_BATCH_ON_GPU = {"asr": 16, "speaker": 64, "people": 16, "reasoning": 16}
-_BATCH_WITH_TRACES = 8  # Writing a token reads all the weights, however few samples share the step.
-_BATCH_WITHOUT_MODEL = {"turn-taking": 256, "openai": 16}
 _PERCEPTION_SHARE = 1 / 5  # Of a clip's time in the paper; reasoning takes the rest.
 _CPUS_A_SET = 8  # Without GPUs, one actor of each pool for so many CPUs...
 _GIB_A_SET = 8  # ...and so much memory.
@@ -47,6 +44,9 @@ class Plan:
     pools: tuple[Pool, ...]
     shared_gpus: tuple[float, ...]  # The CPUs to reserve beside each GPU that small actors share.
 
+    def only(self, stages: Collection[str]) -> "Plan":
+        return replace(self, pools=tuple(pool for pool in self.pools if pool.stage in stages))
+
     def __str__(self) -> str:
         return ", ".join(map(str, self.pools))
 
@@ -59,22 +59,17 @@ def plan_pools(
     gpus = int(sum(node.gpus for node in nodes)) if settings.cluster.gpus is None else settings.cluster.gpus
     growing = settings.cluster.cpus is not None or settings.cluster.gpus is not None
     chosen: dict[str, StageSettings] = {stage: getattr(settings, stage) for stage in stages}
-    reasoning = settings.reasoning
-    reasons_here = reasoning.answerer == "model" or settings.temporal.checkpoints(reasoning)
-    with_model = [stage for stage in stages if stage != "reasoning" or reasons_here]
-    shares = _gpu_shares([stage for stage in with_model if chosen[stage].gpus != 0], gpus)
+    defaults = {stage: registry.get(stage).resources_for(settings, tasks) for stage in stages}
+    shares = _gpu_shares({s: own for s, own in defaults.items() if own.gpu_batch_size and chosen[s].gpus != 0}, gpus)
     sets = max(1, int(min(cpus / _CPUS_A_SET, sum(node.memory_gib for node in nodes) / _GIB_A_SET)))
     largest_node = max((node.cpus for node in nodes), default=0) or cpus
 
     pools = []
     for stage, own in chosen.items():
-        actors, share = shares.get(stage, (sets if stage in with_model else 1, 0.0))
+        actors, share = shares.get(stage, (sets if defaults[stage].has_model else 1, 0.0))
         if own.gpus:
             actors, share = max(1, int(actors * share / own.gpus + _SLACK)), own.gpus
-        default_batch = (_BATCH_ON_GPU if share else _BATCH_ON_CPU)[stage]
-        if stage == "reasoning" and (reasoning.depth != "none" or temporal_tasks(tasks)):
-            default_batch = max(default_batch, _BATCH_WITH_TRACES)
-        batch = own.batch_size or (default_batch if stage in with_model else _BATCH_WITHOUT_MODEL[reasoning.answerer])
+        batch = own.batch_size or (defaults[stage].gpu_batch_size if share else None) or defaults[stage].batch_size
         # Pools are seldom all busy at once, so each may use half of its set's cores, and two at least.
         threads = 2 if share else max(2, int(cpus / sets / 2))
         threads = own.threads or max(1, min(threads, int(largest_node)))
@@ -94,14 +89,16 @@ def plan_pools(
     return Plan(decode, tuple(pools), _shared_gpus(pools))
 
 
-def _gpu_shares(stages: Sequence[str], gpus: int) -> dict[str, tuple[int, float]]:
+def _gpu_shares(stages: Mapping[str, Resources], gpus: int) -> dict[str, tuple[int, float]]:
     """Actors and GPUs an actor. Equal fractions pack onto a GPU in any order."""
     if not gpus or not stages:
         return {}
-    small = [stage for stage in stages if stage != "reasoning" or gpus == 1]
-    shared = gpus if len(small) == len(stages) else max(1, round(gpus * _PERCEPTION_SHARE)) if small else 0
+    large = [stage for stage in stages if stages[stage].whole_gpu]
+    large = large if gpus > len(large) else []
+    small = [stage for stage in stages if stage not in large]
+    shared = gpus if not large else max(1, min(gpus - len(large), round(gpus * _PERCEPTION_SHARE))) if small else 0
     shares = {stage: (shared, math.floor(100 / len(small)) / 100) for stage in small}
-    return shares | {stage: (gpus - shared, 1.0) for stage in stages if stage not in small}
+    return shares | {stage: ((gpus - shared) // len(large), 1.0) for stage in large}
 
 
 def _with_cpus(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mmsi.reasoning.inputs import attributes_itself
+from mmsi.stages.reasoner_inputs import attributes_itself
 from mmsi.run import fingerprint
 from mmsi.settings import Settings
 from mmsi.stages import needs

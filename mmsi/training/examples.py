@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Prompt
-from mmsi.reasoning.inputs import shown
+from mmsi.stages.reasoner_inputs import shown
+from mmsi.stages.registry import plugin_cues
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
@@ -39,7 +40,7 @@ class Example:
 class ExampleWriter:
     def __init__(self, settings: Settings, media: frozenset[str]) -> None:
         """`media` is what the model takes."""
-        self._write_prompt, self._media = PromptWriter(settings.reasoning, settings.temporal), media
+        self._write_prompt, self._media = PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings)), media
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal
 

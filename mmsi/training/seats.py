@@ -41,6 +41,10 @@ def reseated(question: Question, players: Sequence[Player]) -> tuple[Question, t
             for turn in question.cues.utterances
         ),
         tuple(replace(person, participant=name(person.participant)) for person in question.cues.people),
+        {
+            cue: tuple(row | {key: name(row[key]) for key in row.keys() & {"participant"}} for row in rows)
+            for cue, rows in question.cues.extra.items()
+        },
     )
     participants = tuple(replace(who, name=moves.get(who.name, who.name)) for who in question.participants)
     seated = tuple(Player(player.player, moves.get(player.participant, player.participant)) for player in players)

@@ -18,6 +18,8 @@ _OVERSHOOT_SECONDS = 2.0  # An `end` rounded up to the next second is not a mist
 
 
 class Decode:
+    FOR_REASONER = True
+
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self._settings = settings
         self.details = {"reader": settings.decode.reader}
@@ -31,13 +33,22 @@ class Decode:
                 clips = tuple(cell for clip in chunk.clips for cell in _cells(clip, recording.duration))
             else:
                 clips = tuple(_ended(clip, recording.duration) for clip in chunk.clips)
-            wanted = [needs.of_clip(clip, self._settings, enrolling=chunk.enrolling) for clip in clips]
+            wanted = [
+                needs.of_clip(clip, self._settings, enrolling=chunk.enrolling, reasoner=self.FOR_REASONER)
+                for clip in clips
+            ]
             spans = [need.sound for need in wanted if need.sound]
             own = [(clip.start, end_of(clip)) for clip in clips]
             # Damage in the lead-in around the clips becomes silence; only damage inside them is a failure.
             sound = recording.sound(*_hull(spans), needed=_hull(own)) if spans else None
             frames = recording.frames({request for need in wanted for request in need.frames})
         return replace(chunk, clips=clips, sound=sound, frames=frames)
+
+
+class DecodeForCues(Decode):
+    """For a run that has no reasoner."""
+
+    FOR_REASONER = False
 
 
 def _hull(spans: Sequence[tuple[float, float]]) -> tuple[float, float]:

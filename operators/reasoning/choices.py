@@ -2,31 +2,34 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
-from mmsi.reasoning.inputs import attributes_itself, shown
+from mmsi.stages.reasoner_inputs import attributes_itself, shown
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import cues_of
 from mmsi.records import Cues, Failure, Result
-from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.settings import Settings
+from mmsi.stages.registry import plugin_cues
 from operators.runtime import Runtime, loading
 
 
 class ChooseParticipant:
-    def __init__(self, reasoning: ReasoningSettings, runtime: Runtime, backend: Backend | None) -> None:
+    def __init__(self, settings: Settings, runtime: Runtime, backend: Backend | None) -> None:
         """Without a `backend`, the prior answers alone."""
-        self._settings, self._backend = reasoning, backend
+        self._settings = reasoning = settings.reasoning
+        self._backend = backend
         self._prior = DEFAULT_PRIOR
         if reasoning.prior and reasoning.uses_prior:
             with loading(reasoning.prior, "reasoning.prior"):
                 stored = runtime.fetch(reasoning.prior, "reasoning.prior").read_bytes()
             self._prior = read_prior(stored, reasoning.prior)
-        self._write_prompt = PromptWriter(reasoning)
+        self._write_prompt = PromptWriter(reasoning, plugin_cues=plugin_cues(settings))
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         ballots = [self._ballot(question) for question in questions]
@@ -65,11 +68,12 @@ class ChooseParticipant:
     def _result(self, question: Question, ballot: Ballot, response: Response | SampleError) -> Result:
         clip, settings = question.clip, self._settings
         own_cues = attributes_itself(settings)
-        cues = Cues() if own_cues else question.cues
+        cues = Cues(extra=question.cues.extra) if own_cues else question.cues
         if isinstance(response, SampleError):
             return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
         if own_cues:
-            cues = cues_of(response.drafts[0].text, ballot.players, clip.start, clip.end or clip.start)
+            written = cues_of(response.drafts[0].text, ballot.players, clip.start, clip.end or clip.start)
+            cues = replace(written, extra=cues.extra)
         known = cues if own_cues else shown(settings).cues(cues)
         prior = self._prior_of(question, ballot, known) if settings.uses_prior else None
         return Result(clip.sample_id, clip.task, cues, decide(ballot, response, prior, settings.prior_weight))

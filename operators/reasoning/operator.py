@@ -27,7 +27,7 @@ class Reason:
         """`backend` stands in for the one that the settings name, for a caller that has a model in memory."""
         self._settings = settings.reasoning
         self._backend = backend = backend or _open_backend(settings, runtime)
-        self._choose: Answerer = ChooseParticipant(settings.reasoning, runtime, backend)
+        self._choose: Answerer = ChooseParticipant(settings, runtime, backend)
         self._find: Answerer = FindEvents(settings, runtime, backend) if backend else _without_a_model
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from mmsi.chunking.chunk import Question
 from mmsi.errors import Refusal, SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
-from mmsi.reasoning.inputs import shown
+from mmsi.stages.reasoner_inputs import shown
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Failure, Result

@@ -12,7 +12,7 @@ from mmsi import storage
 from mmsi.chunking.chunk import Chunk, Question, end_of
 from mmsi.errors import Refusal, SampleError
 from mmsi.media import FrameRequest
-from mmsi.reasoning.inputs import clip_frames
+from mmsi.stages.reasoner_inputs import clip_frames
 from mmsi.records import Cues, Failure
 from mmsi.settings import Settings, loading
 from mmsi.stages.cutting import questions_of

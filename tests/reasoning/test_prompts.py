@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from mmsi.errors import Refusal
 from mmsi.reasoning.conversation import Footage, Portrait, Voice
-from mmsi.reasoning.inputs import clip_frames, cues_needed, hears_clip
+from mmsi.stages.reasoner_inputs import clip_frames, cues_needed, hears_clip
 from mmsi.reasoning.notices import warnings
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import defuse, prompt_digest

@@ -1,20 +1,21 @@
 """Which inputs the settings give the reasoner, so that earlier stages prepare those and no others."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mmsi.chunking.chunk import end_of
 from mmsi.media import FrameRequest
 from mmsi.records import Clip, Cues
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
+from mmsi.stages.registry import plugin_cues
 from mmsi.tasks import TASKS
 from mmsi.temporal.frame_sampling import gives_transcript, spread_frames
 
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """The four switches, once the prompt variant has had its say."""
+    """What the prompt holds: the four switches, unless the prompt variant turns them off."""
 
     voices: bool
     images: bool
@@ -22,7 +23,8 @@ class Shown:
     nonverbal: bool
 
     def cues(self, cues: Cues) -> Cues:
-        return Cues(cues.utterances if self.verbal else (), cues.people if self.nonverbal else ())
+        utterances, people = cues.utterances if self.verbal else (), cues.people if self.nonverbal else ()
+        return replace(cues, utterances=utterances, people=people)
 
 
 def shown(settings: ReasoningSettings) -> Shown:
@@ -46,11 +48,13 @@ def cues_needed(task_name: str, settings: Settings) -> frozenset[str]:
     # Without reference images, only a place in the picture ties a player's number to a participant.
     needs_places = not given.images and _sees_clip(settings.reasoning)
     wanted = {
-        "verbal": given.verbal,
-        "nonverbal": given.nonverbal or needs_places,
-        "speech": gives_transcript(settings),
+        "utterances": given.verbal,
+        "people": given.nonverbal or needs_places,
+        "words": gives_transcript(settings),
     }
-    return frozenset(cue for cue in TASKS[task_name].cues if wanted[cue])
+    task = TASKS[task_name]
+    added = [cue.name for cue in plugin_cues(settings)] if task.has_participants else []
+    return frozenset([*(cue for cue in task.cues if wanted[cue]), *added])
 
 
 def hears_clip(settings: Settings) -> bool:
