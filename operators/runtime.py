@@ -1,12 +1,16 @@
 """What an operator is told about the place where it runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mmsi import checkpoints
 from mmsi.errors import ModelError, Refusal
+
+Service = Callable[..., Any]
+"""Calls a method of an object that the executor shares: its name, then its arguments."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +18,7 @@ class Runtime:
     batch_size: int = 4
     threads: int = 1
     revisions: Mapping[str, str] = field(default_factory=dict)  # By model name: every actor loads the same files.
+    service: Service | None = None
 
     def fetch(self, name: str, setting: str, patterns: Sequence[str] | None = None) -> Path:
         pinned = self.revisions.get(name)

@@ -15,7 +15,7 @@ from mmsi.report.previews import Preview, Previews, Wanted
 from mmsi.report.render import render, wanted_previews
 from mmsi.run.record import Record
 from mmsi.settings import Settings
-from operators.execution.batch import Stage
+from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
 
@@ -37,14 +37,14 @@ def read_previews(wanted: Sequence[Wanted], settings: Settings, operator: str = 
     broken: dict[str, Preview] = {}
     allowed = settings.report.deadline
     ends = time.monotonic() + allowed
-    child = Isolated(Stage("report", operator, settings, Runtime(), allowed))
+    child = Isolated(OperatorSpec("report", operator, settings, Runtime(), allowed))
     try:
         for batch in _batches(wanted):
             location, left = batch[0].location, ends - time.monotonic()
             if left <= 0:
                 break
             if location not in broken:
-                child.stage = replace(child.stage, deadline=min(left, allowed * _BATCH_SHARE_OF_DEADLINE))
+                child.spec = replace(child.spec, deadline=min(left, allowed * _BATCH_SHARE_OF_DEADLINE))
                 try:
                     made = child(batch)
                 except (Died, Hung, Refusal, OSError) as error:

@@ -15,7 +15,8 @@ from jobs.serving.service import Service, prepare
 from mmsi.errors import Refusal
 from mmsi.settings import loading
 from operators.execution import ray_serve
-from operators.execution.ray_cluster import Cluster
+from operators.execution.ray_executor import RayExecutor
+from operators.execution.ray_internals import listen_on_own_address
 
 _ROOM_FOR_OTHERS = 100  # A request that the gate will refuse, and a health check, must still get as far as the gate.
 
@@ -32,7 +33,7 @@ class Arguments(BaseModel):
 @serve.ingress()
 class _Api:
     def __init__(self, service: Service, handles: Mapping[str, Any]) -> None:
-        ray_serve.listen_on_own_address()
+        listen_on_own_address()
         self._service = service
         self._stages = {stage: ray_serve.sender(stage, handle) for stage, handle in handles.items()}
 
@@ -46,9 +47,9 @@ def build(arguments: Arguments) -> Any:
     token = read_token()
     if token is None:
         raise Refusal(f"behind Serve's proxy the server needs a token. Set {TOKEN_VARIABLE} on every node.")
-    with Cluster() as cluster:
-        service = prepare(arguments.profile, loading.flatten(arguments.set), token, cluster)
-    stages = {size.stage.name: ray_serve.deployment(size) for size in service.sizes}
+    with RayExecutor() as executor:
+        service = prepare(arguments.profile, loading.flatten(arguments.set), token, executor)
+    stages = {size.spec.name: ray_serve.deployment(size) for size in service.sizes}
     # One replica, so that there is one queue.
     return serve.deployment(
         _Api,

@@ -1,22 +1,20 @@
-"""The driver's side of teaching: it alone knows the gold answers, the stored attempts and the budget."""
+"""The judge of a teacher's replies: it alone knows the gold answers, the stored attempts and the budget."""
 
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from mmsi import storage
-from mmsi.run import record
+from mmsi.run import layout, record
 from mmsi.run.fingerprint import digest
 from mmsi.run.journal import Inputs
 from mmsi.traces import form
 from mmsi.traces.documents import Documents
 from mmsi.traces.trace import Attempt, Trace
 
-_ATTEMPTS = f"{record.JOURNAL}/attempts"
-_REQUESTS = f"{record.JOURNAL}/requests.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +46,8 @@ class Attempts:
 
     def __init__(self, run: str, run_id: str) -> None:
         self._run, self._run_id = run, run_id
-        self._files = _files(storage.join(run, _ATTEMPTS, run_id))
+        remedy = "Delete it and run the job again: only that attempt is lost."
+        self._files = Documents(storage.join(run, layout.ATTEMPTS, run_id), _Stored, remedy)
         self.inputs: dict[str, Inputs] = {}
         self.by_sample: defaultdict[str, list[Attempt]] = defaultdict(list)
         for stored in sorted(self._files, key=lambda stored: stored.attempt.number):
@@ -64,27 +63,17 @@ class Attempts:
         self._note(stored)
 
     def store_requests(self) -> None:
-        record.write_json(self._run, _REQUESTS, {self._run_id: self.requests})
+        record.write_json(self._run, layout.REQUESTS, {self._run_id: self.requests})
 
     def _stored_requests(self) -> int:
         try:
-            return int(json.loads(storage.read(storage.join(self._run, _REQUESTS)))[self._run_id])
+            return int(json.loads(storage.read(storage.join(self._run, layout.REQUESTS)))[self._run_id])
         except (FileNotFoundError, KeyError, ValueError, TypeError):
             return 0
 
     def _note(self, stored: _Stored) -> None:
         self.inputs[stored.attempt.trace.sample_id] = stored.inputs
         self.by_sample[stored.attempt.trace.sample_id].append(stored.attempt)
-
-
-def remove_attempts(run: str) -> None:
-    files = _files(storage.join(run, _ATTEMPTS))
-    for name in files.names():
-        files.remove(name)
-
-
-def _files(folder: str) -> Documents[_Stored]:
-    return Documents(folder, _Stored, "Delete it and run the job again: only that attempt is lost.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,15 +90,16 @@ class Case:
 
 
 class Judge:
-    """Teachers call `next_try`, `spend` and `submit`, from many threads. They learn only whether to go on."""
+    """Teachers call `next_try`, `spend`, `submit` and `leave`, from many threads. They learn only whether to go on."""
 
     def __init__(self, attempts: Attempts, cases: Mapping[str, Case], rules: Rules, before_write: Callable[[], None]):
         self.attempts, self.rules = attempts, rules
         self._cases, self._before_write = cases, before_write
-        self._spending = threading.Lock()
+        self._changed = threading.Condition()
+        self._being_tried: set[str] = set()
         self._closed = False
+        self._error: Exception | None = None
 
-    @property
     def budget_spent(self) -> bool:
         return self.rules.max_requests is not None and self.attempts.requests >= self.rules.max_requests
 
@@ -118,28 +108,57 @@ class Judge:
         judged = ((attempt, verdict(attempt.trace, gold, self.rules.depth)) for attempt in self.attempts.of(sample_id))
         return next((pair for pair in judged if pair[1].outcome == "kept"), None)
 
+    def faults(self, sample_id: str) -> list[str | None]:
+        """What was wrong with the form of each of a sample's replies."""
+        return [verdict(each.trace, None, self.rules.depth).reason for each in self.attempts.of(sample_id)]
+
+    def is_finished(self, sample_id: str) -> bool:
+        return len(self.attempts.of(sample_id)) >= self.rules.tries or self.kept(sample_id) is not None
+
     def next_try(self, sample_id: str) -> int | None:
         """The number of the sample's next attempt, or None if it needs no more."""
-        made = self.attempts.of(sample_id)
-        if len(made) >= self.rules.tries or self.kept(sample_id):
+        if self.is_finished(sample_id):
             return None
+        self._being_tried.add(sample_id)
+        made = self.attempts.of(sample_id)
         return made[-1].number + 1 if made else 1
 
     def spend(self) -> bool:
         """Whether one more request may be sent. Under a budget it is stored first, so that no crash forgets it."""
-        with self._spending:
-            if self._closed or self.budget_spent:
+        with self._changed:
+            if self._closed or self.budget_spent():
                 return False
             self.attempts.requests += 1
             if self.rules.max_requests is not None:
-                self._before_write()
-                self.attempts.store_requests()
-            return True
+                self._store(self.attempts.store_requests)
+            return not self._closed
 
     def submit(self, attempt: Attempt) -> None:
-        self._before_write()
-        self.attempts.add(attempt, self._cases[attempt.trace.sample_id].inputs)
+        self._store(lambda: self.attempts.add(attempt, self._cases[attempt.trace.sample_id].inputs))
 
-    def close(self) -> None:
-        """Grant no more requests. Replies to those under way are still taken."""
-        self._closed = True
+    def leave(self, sample_ids: Iterable[str]) -> None:
+        with self._changed:
+            self._being_tried.difference_update(sample_ids)
+            self._changed.notify_all()
+
+    def check(self) -> None:
+        """Raises the error, if any, that kept something from being stored."""
+        if self._error:
+            raise self._error
+
+    def close(self, seconds: float) -> Attempts:
+        """Grant no more requests, wait for the replies that are paid for already, and store the count."""
+        with self._changed:
+            self._closed = True
+            self._changed.wait_for(lambda: not self._being_tried, seconds)
+        self._store(self.attempts.store_requests)
+        self.check()
+        return self.attempts
+
+    def _store(self, write: Callable[[], None]) -> None:
+        """An error here is the job's, and a teacher would take it for the sample's."""
+        try:
+            self._before_write()
+            write()
+        except Exception as error:
+            self._error, self._closed = error, True

@@ -1,1 +1,1 @@
-"""The executors, and all the Ray wiring."""
+"""The executors, and all the Ray wiring. Only the modules whose names begin with `ray_` import Ray."""

@@ -9,18 +9,12 @@ from mmsi.records import Failure, Result
 from mmsi.settings import Settings
 from operators.runtime import Runtime
 
-OPERATORS = {
-    "decode": "operators.decode.operator:Decode",
-    "asr": "operators.asr.operator:Transcribe",
-    "speaker": "operators.speaker.operator:NameSpeakers",
-    "people": "operators.people.operator:FindPeople",
-    "reasoning": "operators.reasoning.operator:Reason",
-    "enrolment": "operators.enrol:Enrol",
-}
+DECODE = "operators.decode.operator:Decode"
+ENROL = "operators.enrol:Enrol"
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class OperatorSpec:
     """How to build an operator. It is named, not imported, so that the driver never loads a model library."""
 
     name: str
@@ -28,6 +22,11 @@ class Stage:
     settings: Settings
     runtime: Runtime
     deadline: float
+
+    @classmethod
+    def of(cls, stage: str, operator: str, settings: Settings, runtime: Runtime | None = None) -> "OperatorSpec":
+        """With the deadline that the stage's settings give."""
+        return cls(stage, operator, settings, runtime or Runtime(), getattr(settings, stage).deadline)
 
 
 @dataclass(frozen=True, slots=True)

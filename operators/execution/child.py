@@ -2,47 +2,40 @@
 
 import ctypes
 import os
-import pkgutil
 import signal
 import sys
-import traceback
+import threading
+from dataclasses import replace
 from multiprocessing.connection import Connection
+from typing import Any
 
-from mmsi import storage
-from mmsi.errors import Refusal, SampleError
-from mmsi.records import Failure
-from operators.execution.batch import Stage
+from mmsi.errors import Refusal
+from operators.execution.batch import OperatorSpec
+from operators.execution.in_process import InProcess, broke_cuda
+from operators.execution.isolation import Call
 
 _PR_SET_PDEATHSIG = 1
 
 
 def serve(parent: Connection) -> None:
-    stage: Stage = parent.recv()
+    one_at_a_time = threading.Lock()
+
+    def through_parent(*call: object) -> Any:
+        with one_at_a_time:
+            parent.send(Call(call))
+            return parent.recv()
+
+    spec: OperatorSpec = parent.recv()
+    operator = InProcess(replace(spec, runtime=replace(spec.runtime, service=through_parent)))
     try:
-        operator = pkgutil.resolve_name(stage.operator)(stage.settings, stage.runtime)
-    except Exception as error:
-        traceback.print_exc()
-        why = str(error) if isinstance(error, Refusal) else f"the {stage.name} stage cannot start: {_describe(error)}"
-        parent.send(Refusal(why))
-        return
-    parent.send(dict(operator.details))
-    while True:
-        batch = parent.recv()
-        try:
-            reply = operator(batch)
-        except Refusal as error:
-            reply = Refusal(str(error))
-        except Exception as error:
-            traceback.print_exc()
-            reply = Failure(stage.name, _describe(error), transient=storage.is_transient(error))
+        operator.start()
+        reply: object = operator.details
+        while not broke_cuda(reply):
+            parent.send(reply)
+            reply = operator(parent.recv())
         parent.send(reply)
-        # A failed kernel poisons the CUDA context for good, and only a new process gets a clean one.
-        if isinstance(reply, Failure) and "CUDA error" in reply.reason:
-            return
-
-
-def _describe(error: Exception) -> str:
-    return storage.redact(str(error) if isinstance(error, SampleError) else f"{type(error).__name__}: {error}")
+    except Refusal as refusal:
+        parent.send(Refusal(str(refusal)))
 
 
 def _die_with(parent: int) -> None:

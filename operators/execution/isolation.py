@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 
 from mmsi.errors import Refusal
 from mmsi.records import Failure
-from operators.execution.batch import Stage
+from operators.execution.batch import OperatorSpec
 
 USER_HOME_VARIABLE = "MMSI_USER_HOME"
 """A local Ray cluster runs under a stand-in HOME. Models need the real one, for caches and credentials."""
@@ -31,6 +32,13 @@ _START_TRIES = 3
 _STARTER = ThreadPoolExecutor(1)
 
 
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A child's use of `Runtime.service`. Its parent makes the call, since only a Ray worker can reach an actor."""
+
+    arguments: tuple[object, ...]
+
+
 class Died(Exception):
     """The child process ended while it worked."""
 
@@ -42,8 +50,8 @@ class Hung(Exception):
 class Isolated:
     """An operator behind a pipe. After a crash or a hang, the next call starts it afresh."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.stage = stage
+    def __init__(self, spec: OperatorSpec) -> None:
+        self.spec = spec
         self.details: Mapping[str, Any] = {}
         self.load_seconds = 0.0
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
@@ -52,21 +60,21 @@ class Isolated:
         """Load the operator, unless it is running. Raises Refusal if it cannot be loaded."""
         if self._child and self._child[0].poll() is None:
             return
-        began = time.monotonic()
+        began, for_child = time.monotonic(), replace(self.spec, runtime=replace(self.spec.runtime, service=None))
         for tries_left in reversed(range(_START_TRIES)):
             self.close()
-            self._child = _STARTER.submit(_spawn, self.stage.runtime.threads).result()
+            self._child = _STARTER.submit(_spawn, self.spec.runtime.threads).result()
             try:
-                self.details = self._exchange(self.stage, None)
+                self.details = self._exchange(for_child, None)
                 break
             except Died as death:
                 if not tries_left:
-                    raise Refusal(f"the {self.stage.name} stage cannot load its models: {death}") from death
+                    raise Refusal(f"the {self.spec.name} stage cannot load its models: {death}") from death
         self.load_seconds += time.monotonic() - began
 
     def __call__(self, batch: Sequence[Any]) -> list[Any] | Failure:
         self.start()
-        return self._exchange(list(batch), self.stage.deadline)
+        return self._exchange(list(batch), self.spec.deadline)
 
     def close(self) -> None:
         if self._child:
@@ -80,11 +88,15 @@ class Isolated:
         assert self._child is not None
         process, pipe = self._child
         try:
-            pipe.send(message)
-            if not pipe.poll(deadline):
-                self.close()
-                raise Hung(f"no result within {deadline:g} s (the setting {self.stage.name}.deadline)")
-            reply = pipe.recv()
+            ends = deadline and time.monotonic() + deadline
+            while True:
+                pipe.send(message)
+                if not pipe.poll(ends and max(0.0, ends - time.monotonic())):
+                    raise Hung(f"no result within {deadline:g} s (the setting {self.spec.name}.deadline)")
+                reply = pipe.recv()
+                if not (isinstance(reply, Call) and self.spec.runtime.service):
+                    break
+                message = self.spec.runtime.service(*reply.arguments)
         except (EOFError, OSError) as error:
             ending = _describe_exit(process.wait())
             self.close()

@@ -3,17 +3,18 @@
 import logging
 import os
 import secrets
-import shutil
 import signal
 import site
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mmsi import storage
+from mmsi import packages, storage
 from mmsi.errors import Refusal
 from mmsi.stages.pools import Node
 from operators.execution.isolation import USER_HOME_VARIABLE
@@ -26,6 +27,7 @@ LOCAL_ENVIRONMENT = {
 _LOCAL = {"address": "local", "include_dashboard": False, "object_store_memory": 2**30}
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
 _PROBE_SECONDS = 600
+_TOKEN = secrets.token_hex(32)  # One for the process: Ray reads it only once.
 
 
 def write_quiet_home(folder: Path) -> None:
@@ -33,65 +35,69 @@ def write_quiet_home(folder: Path) -> None:
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
 
 
-def has_running_cluster() -> bool:
-    """The test that `ray.init` makes, without the import that would fix its network settings too early."""
-    if address := os.environ.get("RAY_ADDRESS"):
-        return address != "local"
-    folder = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
-    return Path(folder, "ray", "ray_current_cluster").is_file()
-
-
 class Cluster:
-    """Connects on first use, so that a refusal or a finished run never waits for Ray."""
+    """Connects on first use, and leaves the process as it found it."""
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
         self._connected = False
         self.is_local = False
 
-    def __enter__(self) -> "Cluster":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._cleanup.close()
+        self._connected = False
+
+    def is_running(self) -> bool:
+        """The test that `ray.init` makes, without the import that would fix its network settings too early."""
+        if _is_initialised():
+            return True
+        if address := os.environ.get("RAY_ADDRESS"):
+            return address != "local"
+        folder = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
+        return Path(folder, "ray", "ray_current_cluster").is_file()
 
     def connect(self) -> None:
-        if self._connected:
-            return
+        if not (self._connected or _is_initialised()):  # The caller's own connection is theirs to close.
+            self._start()
+        self._connected = True
+
+    def _start(self) -> None:
         if "://" in (address := os.environ.get("RAY_ADDRESS", "")):
             raise Refusal(
                 f"RAY_ADDRESS={address} is an address for clients, and this job's driver must run on the cluster. "
                 "Use `ray job submit --working-dir . -- python jobs/run_eval.py`, or RAY_ADDRESS=local to run here."
             )
-        self.is_local = not has_running_cluster()
-        if self.is_local:
-            os.environ.update(LOCAL_ENVIRONMENT)
+        if not is_installed():
+            raise Refusal("Ray is not installed. Install it (pip install 'ray[data,train]'), or use --executor local.")
+        self.is_local, until_closed = not self.is_running(), self._cleanup.enter_context
         # Ray's native code writes advice to our stderr, and no logger reaches it.
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+        until_closed(environment({"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}))
+        until_closed(environment(_local_environment() if self.is_local else {}))
         import ray
 
-        self._connected = True
-        if ray.is_initialized():  # The caller's own connection, which is theirs to close.
-            self.is_local = False
-            return
-        ray._private.worker.print_to_stdstream = _tell_briefly
-        on_terminate = signal.getsignal(signal.SIGTERM)
-        home = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mmsi-home-"))
+        from operators.execution import ray_internals
+
+        until_closed(ray_internals.notices_to(_tell_briefly))
+        home = Path(until_closed(tempfile.TemporaryDirectory(prefix="mmsi-home-")))
+        if self.is_local:
+            until_closed(ray_internals.on_loopback())
+            write_quiet_home(home)
+        self._cleanup.callback(logging.getLogger("ray").setLevel, logging.getLogger("ray").level)
+        self._cleanup.callback(setattr, sys, "excepthook", sys.excepthook)
         self._cleanup.callback(ray.shutdown)
         try:
-            with _stderr_hidden(), _stand_in_home(Path(home)) if self.is_local else nullcontext():
+            with (
+                _stderr_hidden(),
+                _own_signal_handler(),
+                environment({"HOME": str(home)} if self.is_local else {}),
+                # Ray puts the working directory first on its workers' path.
+                chdir(home if packages.clash_in(os.getcwd()) else "."),
+            ):
                 ray.init(**_QUIET, **(_LOCAL if self.is_local else {}))
         except ConnectionError as error:
             raise Refusal(
                 f"cannot join the Ray cluster: {error}\nCorrect RAY_ADDRESS, or set RAY_ADDRESS=local to run here."
             ) from error
-        finally:
-            signal.signal(signal.SIGTERM, on_terminate)  # Ray's handler would exit before finished work is stored.
-
-    def has_gpu(self) -> bool:
-        drivers = shutil.which("nvidia-smi") or os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/kfd")
-        could_have = self._connected or has_running_cluster() or drivers
-        return bool(could_have) and any(node.gpus for node in self.nodes())
 
     def nodes(self) -> list[Node]:
         resources = [node["Resources"] for node in self._working_nodes()]
@@ -125,11 +131,6 @@ class Cluster:
                 continue  # The node has just left; it will get no work either.
         return found
 
-    def log_folder(self) -> str:
-        import ray
-
-        return str(ray._private.worker._global_node.get_logs_dir_path())
-
     def _working_nodes(self) -> list[dict[str, Any]]:
         self.connect()
         import ray
@@ -137,10 +138,34 @@ class Cluster:
         return [node for node in ray.nodes() if node["Alive"] and {"CPU", "GPU"} & node["Resources"].keys()]
 
 
-def _tell_briefly(message: dict[str, Any], ignore_prefix: bool = False) -> None:
-    """A lost node or worker is worth a line, but Ray prints pages about it, and to stdout."""
-    for text in message["lines"]:
-        print(f"Ray: {text.strip().partition(chr(10))[0][:160]}", file=sys.stderr)
+def is_installed() -> bool:
+    return bool(sys.modules.get("ray") or find_spec("ray"))
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+
+def _is_initialised() -> bool:
+    ray = sys.modules.get("ray")
+    return bool(ray and ray.is_initialized())
+
+
+def _local_environment() -> dict[str, str]:
+    # Packages installed with `pip install --user` are found through HOME, which the cluster does not get.
+    defaults = {USER_HOME_VARIABLE: str(Path.home()), "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": _TOKEN}
+    return LOCAL_ENVIRONMENT | {name: os.environ.get(name) or value for name, value in defaults.items()}
+
+
+def _tell_briefly(notice: str) -> None:
+    print(f"Ray: {notice.strip().partition(chr(10))[0][:160]}", file=sys.stderr)
 
 
 def _unseen_here(locations: Sequence[str]) -> dict[str, str]:
@@ -168,14 +193,11 @@ def _stderr_hidden() -> Iterator[None]:
 
 
 @contextmanager
-def _stand_in_home(folder: Path) -> Iterator[None]:
-    write_quiet_home(folder)
-    real = os.environ.get(USER_HOME_VARIABLE) or str(Path.home())
-    os.environ.update({USER_HOME_VARIABLE: real, "HOME": str(folder)})
-    # Packages installed with `pip install --user` are found through HOME.
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+def _own_signal_handler() -> Iterator[None]:
+    """Ray's handler of SIGTERM would exit before finished work is stored."""
+    handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
     finally:
-        os.environ["HOME"] = real
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

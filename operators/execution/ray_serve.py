@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +15,8 @@ from ray.serve.exceptions import RayServeException
 
 from mmsi.errors import ModelError, Stopped
 from mmsi.records import Failure
-from operators.execution.batch import Stage
+from operators.execution.batch import OperatorSpec
+from operators.execution.ray_internals import listen_on_own_address, notices_to
 from operators.serving.payload import Payload
 from operators.serving.pipeline import Failed, Send
 from operators.serving.replica import StageReplica
@@ -23,6 +25,7 @@ from operators.serving.sizes import Size
 _BATCH_WAIT_SECONDS = 0.02  # Batches mostly form while the one before runs, so a lone request need hardly wait.
 _GROW_AFTER_SECONDS = 10
 _SHRINK_AFTER_SECONDS = 300  # Loading a model again costs more than a few idle minutes.
+_NOTICE_SECONDS = 1  # Ray's notices come a moment after the event.
 _TRIES = 2  # A replica may be lost with its node. A second loss may be the request's own doing.
 _QUIET = {"log_level": "WARNING", "enable_access_log": False}
 # Left to itself Serve spreads small replicas over GPUs, and one that needs a whole GPU then waits forever.
@@ -30,9 +33,9 @@ PACKED = {"RAY_SERVE_USE_PACK_SCHEDULING_STRATEGY": "1"}
 
 
 class _Replica:
-    def __init__(self, stage: Stage, batch: int) -> None:
+    def __init__(self, spec: OperatorSpec, batch: int) -> None:
         listen_on_own_address()
-        self._replica = StageReplica(stage)
+        self._replica = StageReplica(spec)
         self._together.set_max_batch_size(batch)
 
     async def __call__(self, payload: Payload) -> Payload:
@@ -51,7 +54,7 @@ class _Replica:
 def deployment(size: Size) -> Any:
     return serve.deployment(
         _Replica,
-        name=size.stage.name,
+        name=size.spec.name,
         ray_actor_options={"num_cpus": size.cpus, "num_gpus": size.gpus},
         # A model has its next batch ready. A decoder that may hang keeps nobody waiting in its own queue.
         max_ongoing_requests=2 * size.batch if size.batch > 1 else 1,
@@ -59,14 +62,14 @@ def deployment(size: Size) -> Any:
             "min_replicas": size.fewest,
             "max_replicas": size.most,
             # So that a full queue calls up every replica.
-            "target_ongoing_requests": max(1, min(size.batch, size.stage.settings.serve.max_requests // size.most)),
+            "target_ongoing_requests": max(1, min(size.batch, size.spec.settings.serve.max_requests // size.most)),
             "upscale_delay_s": _GROW_AFTER_SECONDS,
             "downscale_delay_s": _SHRINK_AFTER_SECONDS,
         },
         max_constructor_retry_count=1,  # A crash is retried by the supervisor, and a missing model stays missing.
         graceful_shutdown_wait_loop_s=0.2,
         logging_config=_QUIET,
-    ).bind(size.stage, size.batch)
+    ).bind(size.spec, size.batch)
 
 
 def sender(stage: str, handle: Any) -> Send:
@@ -105,26 +108,17 @@ def deployed(sizes: Mapping[str, Size]) -> Iterator[dict[str, Send]]:
             handles = serve.run_many(targets)
         except RuntimeError as error:
             raise _explained(error, list(sizes)) from error
-        stages = [size.stage.name for size in sizes.values()]
+        stages = [size.spec.name for size in sizes.values()]
         yield {stage: sender(stage, handle) for stage, handle in zip(stages, handles, strict=True)}
     finally:
         if alone and serve.status().applications.keys() <= sizes.keys():
             # Ray would report the end of Serve's controller as a fault.
-            ray._private.worker.print_to_stdstream = lambda *_, **__: None
-            serve.shutdown()
+            with notices_to(lambda _: None):
+                serve.shutdown()
+                time.sleep(_NOTICE_SECONDS)
         else:
             for name in sizes:
                 serve.delete(name)
-
-
-def listen_on_own_address() -> None:
-    """Each replica opens a gRPC port on every interface. Keep it to the node's address: loopback, on a laptop."""
-    from ray._common.network_utils import build_address
-    from ray._common.tls_utils import add_port_to_grpc_server
-    from ray.serve._private import replica
-
-    address = build_address(ray.util.get_node_ip_address(), 0)
-    replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)
 
 
 def _statuses(applications: Sequence[str]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import logging
 import os
 import tempfile
 from functools import partial
-from typing import Any
 
 import ray
 import ray.train
@@ -15,29 +14,21 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from mmsi.errors import Stopped
 from mmsi.training.workers import Workers
 from operators.execution.isolation import USER_HOME_VARIABLE
+from operators.execution.ray_internals import ending_controller, log_folder
 from operators.training.spec import TrainingResult, TrainingSpec
 
 _RESTARTS = 3
 
 
-class _Trainer(DataParallelTrainer):
-    """Unlike TorchTrainer, it shows a worker only its own GPU, and leaves the process group to `WorkerGroup`."""
-
-    controller: Any = None
-
-    def _register_sigint_handler(self, controller: Any) -> None:
-        # Ray's handler would end the job with exit code 0.
-        self.controller = controller
-
-
-def launch(spec: TrainingSpec, workers: Workers, log_folder: str) -> TrainingResult:
+def launch(spec: TrainingSpec, workers: Workers) -> TrainingResult:
     # A node that is busy or still pulling its image needs more than Ray's minute.
     os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     resources = {"GPU": 1} if workers.on_gpu else {"CPU": workers.cpus}
     # Ray Train's own folder stays empty: checkpoints go to the output, through the same code as all else.
     with tempfile.TemporaryDirectory(prefix="mmsi-train-") as unused:
-        trainer = _Trainer(
+        # Unlike TorchTrainer, it shows a worker only its own GPU, and leaves the process group to `WorkerGroup`.
+        trainer = DataParallelTrainer(
             partial(_work, [ray.put(spec)], workers),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers.count, use_gpu=workers.on_gpu, resources_per_worker=resources
@@ -51,15 +42,13 @@ def launch(spec: TrainingSpec, workers: Workers, log_folder: str) -> TrainingRes
             ),
         )
         try:
-            return trainer.fit().return_value
+            with ending_controller(trainer):
+                return trainer.fit().return_value
         except (ray.train.TrainingFailedError, ray.exceptions.RayError) as error:
             raise Stopped(
-                f"Ray Train gave up: {str(error).strip().splitlines()[-1][:500]}\nIts logs are in {log_folder}. "
+                f"Ray Train gave up: {str(error).strip().splitlines()[-1][:500]}\nIts logs are in {log_folder()}. "
                 "The same command continues from the last checkpoint."
             ) from error
-        finally:
-            if trainer.controller:
-                ray.kill(trainer.controller)  # And with it the workers, on a cluster that outlives this job.
 
 
 def _environment(workers: Workers) -> dict[str, str]:
@@ -84,7 +73,6 @@ def _work(stored: "list[ray.ObjectRef[TrainingSpec]]", workers: Workers) -> Trai
     from operators.training.worker_group import WorkerGroup
 
     torch.set_num_threads(workers.threads)
-    torch.set_flush_denormal(True)  # The gradients of tokens already learned are that small, and slow a CPU down.
     context = ray.train.get_context()
     address = ray.util.get_node_ip_address()
     worker_group = WorkerGroup.join(

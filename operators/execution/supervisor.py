@@ -1,29 +1,32 @@
-"""Passing batches through an isolated operator, so that a bad sample costs only itself."""
+"""Passing batches through an operator, so that a bad sample costs only itself."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from mmsi.errors import Refusal
 from mmsi.records import Failure, Result
-from operators.execution.batch import Batch, Stage, StageTiming, failed, parts_of
+from operators.execution.batch import Batch, OperatorSpec, StageTiming, failed, parts_of
+from operators.execution.in_process import InProcess
 from operators.execution.isolation import Died, Hung, Isolated
 
 _MOST_HANGS = 4  # In one batch. A model's deadline is long, and Ray ends a job that shows no progress.
 
 
 class Supervisor:
-    def __init__(self, stage: Stage, node: str = "") -> None:
-        self.stage = stage
+    def __init__(
+        self, spec: OperatorSpec, node: str = "", host: Callable[[OperatorSpec], Isolated | InProcess] = Isolated
+    ) -> None:
+        self.spec = spec
         self._node = node
-        self._operator = Isolated(stage)
+        self._operator = host(spec)
         self._refusal: str | None = None
         self._hangs = 0
         try:
             self._operator.start()
         except Refusal as refusal:
-            self._refusal = str(refusal)  # It rides to the driver with the first batch, in the user's words.
+            self._refusal = str(refusal)  # It reaches the driver with the first batch.
 
     def __call__(self, batch: Batch) -> Batch:
         if self._refusal or batch.refusal:
@@ -42,7 +45,7 @@ class Supervisor:
             results=(*batch.results, *(item for item in outputs if isinstance(item, Result))),
             timings=(
                 *batch.timings,
-                StageTiming(self.stage.name, self._node, seconds, load_seconds, self._operator.details),
+                StageTiming(self.spec.name, self._node, seconds, load_seconds, self._operator.details),
             ),
         )
 
@@ -60,15 +63,15 @@ class Supervisor:
         return [output for piece in pieces for output in self._process([piece])]
 
     def _attempt(self, batch: Sequence[Any], *, last_chance: bool) -> list[Any] | Failure:
-        if self._hangs >= _MOST_HANGS and self.stage.name != "decode":
+        if self._hangs >= _MOST_HANGS and self.spec.name != "decode":
             return Failure(
-                self.stage.name, "not tried: the model kept hanging on its batch. Run again.", transient=True
+                self.spec.name, "not tried: the model kept hanging on its batch. Run again.", transient=True
             )
         try:
             return self._operator(batch)
         except Hung as hang:
             self._hangs += 1
-            return Failure(self.stage.name, f"hung: {hang}")
+            return Failure(self.spec.name, f"hung: {hang}")
         except Died as death:
-            # Something else may have killed the process, so one death does not convict a sample.
-            return self._attempt(batch, last_chance=False) if last_chance else Failure(self.stage.name, str(death))
+            # Something else may have killed the process, so a sample fails only with the second death.
+            return self._attempt(batch, last_chance=False) if last_chance else Failure(self.spec.name, str(death))

@@ -8,8 +8,7 @@ from mmsi.chunking import planning
 from mmsi.chunking.chunk import Chunk, Observations
 from mmsi.records import Clip, Failure, Participant, Result
 from mmsi.settings import Settings
-from mmsi.stages import needs
-from mmsi.stages.cutting import questions_of
+from mmsi.stages import IMAGES, VOICES, cutting, needs, registry
 from operators.execution.batch import Batch
 from operators.serving.payload import Payload
 
@@ -46,14 +45,15 @@ class RequestPipeline:
             upload = await self._enrolled(upload)
         chunks = [replace(chunk, participants=upload.participants) for chunk in chunks]
         chunks = await self._through(needs.perception_stages([clip.task], self._settings), chunks, upload)
-        questions = [question for chunk in chunks for question in questions_of(chunk, self._settings)]
-        [result] = (await self._send("reasoning", questions, upload)).batch.results
+        [question] = [question for chunk in chunks for question in cutting.cut(chunk, self._settings)]
+        if isinstance(question, Result) and question.failure:
+            raise Failed(question.failure)
+        [result] = (await self._send("reasoning", [question], upload)).batch.results
         return result, upload.participants
 
     async def _enrolled(self, upload: Upload) -> Upload:
         clip = upload.clip
-        # Enrolment needs no words.
-        stages = [stage for stage in needs.perception_stages([clip.task], self._settings) if stage != "asr"]
+        stages = [name for name in needs.perception_stages([clip.task], self._settings) if registry.get(name).enrols]
         observed = await self._through(["decode", *stages], planning.enrolment_chunks(clip.scene, [clip]), upload)
         voices = tuple(voice for chunk in observed for voice in chunk.voices)
         faces = tuple(face for chunk in observed for face in chunk.faces)
@@ -81,11 +81,7 @@ def _read_by(stage: str, upload: Upload) -> list[str]:
     clip = [upload.clip.video] if upload.clip.video else []
     voices = [file for who in upload.participants for file in who.voices]
     images = [file for who in upload.participants for file in who.images]
-    return {
-        "decode": clip + voices + images,
-        "enrolment": clip,
-        "asr": [],
-        "speaker": voices,
-        "people": images,
-        "reasoning": voices + images,
-    }[stage]
+    if stage in ("decode", "enrolment"):
+        return clip + (voices + images if stage == "decode" else [])
+    needed = registry.get(stage).needs
+    return voices * (VOICES in needed) + images * (IMAGES in needed)

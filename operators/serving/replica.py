@@ -8,15 +8,15 @@ from typing import Any
 from mmsi.chunking.chunk import Chunk, Question
 from mmsi.errors import ModelError
 from mmsi.records import Failure, Result
-from operators.execution.batch import Batch, Stage, failed
+from operators.execution.batch import Batch, OperatorSpec, failed
 from operators.execution.supervisor import Supervisor
 from operators.serving.payload import Payload, moved, reference_name, renamed
 from operators.serving.scratch import Scratch
 
 
 class StageReplica:
-    def __init__(self, stage: Stage) -> None:
-        self._supervisor = Supervisor(stage)
+    def __init__(self, spec: OperatorSpec) -> None:
+        self._supervisor = Supervisor(spec)
         if refusal := self._supervisor(Batch(())).refusal:
             raise ModelError(refusal)
         self.scratch = Scratch()
@@ -28,10 +28,10 @@ class StageReplica:
         with self.scratch.holding({name: content for each in payloads for name, content in each.files.items()}):
             done = self._supervisor(Batch(everything))
             if done.refusal:  # The model could not be loaded again after a crash.
-                failure = Failure(self._supervisor.stage.name, done.refusal, transient=True)
+                failure = Failure(self._supervisor.spec.name, done.refusal, transient=True)
                 done = Batch((), tuple(result for item in everything for result in failed(item, failure)))
             done = replace(done, results=tuple(map(self._without_paths, done.results)))
-            if self._supervisor.stage.name == "enrolment":
+            if self._supervisor.spec.name == "enrolment":
                 return [_with_reference_files(done)]
         return [Payload(_share_of(done, own)) for own in work]
 

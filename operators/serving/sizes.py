@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from mmsi.settings import Settings
 from mmsi.stages.pools import Plan, Pool
-from operators.execution.batch import OPERATORS, Stage
+from operators.execution.batch import ENROL, OperatorSpec
+from operators.execution.pipeline import Pipeline
 from operators.runtime import Runtime
 
 _INTAKE = "operators.serving.intake:Intake"
@@ -13,7 +14,7 @@ _INTAKE = "operators.serving.intake:Intake"
 
 @dataclass(frozen=True, slots=True)
 class Size:
-    stage: Stage
+    spec: OperatorSpec
     fewest: int
     most: int
     cpus: float
@@ -22,17 +23,16 @@ class Size:
 
     def __str__(self) -> str:
         count = str(self.most) if self.fewest == self.most else f"{self.fewest}-{self.most}"
-        return f"{self.stage.name} {count} x {self.cpus:g} CPU" + (f" + {self.gpus:g} GPU" if self.gpus else "")
+        return f"{self.spec.name} {count} x {self.cpus:g} CPU" + (f" + {self.gpus:g} GPU" if self.gpus else "")
 
 
 def sizes_of(plan: Plan, settings: Settings, revisions: Mapping[str, str]) -> list[Size]:
     def of_model(pool: Pool) -> Size:
-        runtime = Runtime(pool.batch_size, pool.threads, revisions)
-        stage = Stage(pool.stage, OPERATORS[pool.stage], settings, runtime, getattr(settings, pool.stage).deadline)
-        return Size(stage, 1, pool.actors, pool.cpus, pool.gpus, min(pool.batch_size, settings.serve.max_requests))
+        spec = Pipeline(settings, plan, revisions).spec(pool)
+        return Size(spec, 1, pool.actors, pool.cpus, pool.gpus, min(pool.batch_size, settings.serve.max_requests))
 
-    decode = Stage("decode", _INTAKE, settings, Runtime(), settings.decode.deadline)
-    enrolment = Stage("enrolment", OPERATORS["enrolment"], settings, Runtime(), settings.decode.deadline)
+    decode = OperatorSpec.of("decode", _INTAKE, settings)
+    enrolment = OperatorSpec("enrolment", ENROL, settings, Runtime(), settings.decode.deadline)
     return [
         # Twice as many at half the size: even on a laptop, an upload that hangs a decoder must not stop the others.
         Size(decode, 1, 2 * plan.decode.actors, plan.decode.cpus / 2),

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mmsi.chunking.chunk import Question
-from mmsi.errors import Refusal, SampleError
+from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.stages.reasoner_inputs import shown
 from mmsi.reasoning.players import number_players
@@ -14,17 +14,12 @@ from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Failure, Result
 from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
+from mmsi.stages.registry import plugin_cues
 from mmsi.traces.trace import Attempt, Trace
 from operators.reasoning.chat_client import Rejected
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from operators.teacher.endpoint import MeteredEndpoint
-from operators.teacher.line import Address, Line, dial
-
-
-@dataclass(frozen=True, slots=True)
-class TeacherRuntime(Runtime):
-    judge: Address = field(kw_only=True)
 
 
 class _BudgetSpent(Exception):
@@ -47,31 +42,24 @@ class _Trial:
 
 
 class Teach(Reason):
-    _line: Line
-
-    def __init__(self, settings: Settings, runtime: TeacherRuntime, backend: Backend | None = None) -> None:
-        self._judge = runtime.judge
-        try:
-            with dial(self._judge):
-                pass
-        except OSError as error:
-            raise Refusal(
-                f"the teacher cannot reach the job's driver at {self._judge.host}, port {self._judge.port} ({error}). "
-                "Let the cluster's nodes connect to the driver's node on any port."
-            ) from error
+    def __init__(self, settings: Settings, runtime: Runtime, backend: Backend | None = None) -> None:
+        assert runtime.service
+        self._judge = runtime.service  # mmsi.traces.judge.Judge
         self._remote = settings.reasoning.answerer == "openai"
-        self._write_prompt = PromptWriter(settings.reasoning)
+        self._write_prompt = PromptWriter(settings.reasoning, plugin_cues=plugin_cues(settings))
         super().__init__(settings, runtime, MeteredEndpoint(settings.reasoning, self._pay) if self._remote else backend)
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         """A sample that the budget cuts short gets no result, and so stays to be done."""
         trials = [self._trial(question) for question in questions]
-        with dial(self._judge) as self._line:
+        try:
             if self._remote:  # Each at its own pace, so that a reply is stored as soon as it comes.
                 with ThreadPoolExecutor(self._settings.concurrency) as workers:
                     list(workers.map(self._teach, ([trial] for trial in trials)))
             else:
                 self._teach(trials)
+        finally:
+            self._judge("leave", [trial.trace.sample_id for trial in trials])
         return [trial.result for trial in trials if trial.result]
 
     def _trial(self, question: Question) -> _Trial:
@@ -96,20 +84,20 @@ class Teach(Reason):
                     # An endpoint that was busy or out of quota says nothing about the sample.
                     trial.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
                 else:
-                    self._line.submit(self._attempt(trial, response))
+                    self._judge("submit", self._attempt(trial, response))
 
     def _goes_on(self, trial: _Trial) -> bool:
         if trial.result:
             return False
-        number = self._line.next_try(trial.trace.sample_id)
+        number = self._judge("next_try", trial.trace.sample_id)
         if number is None:
             trial.end()
             return False
         trial.number = number
-        return self._remote or self._line.spend()
+        return self._remote or self._judge("spend")
 
     def _pay(self) -> None:
-        if not self._line.spend():
+        if not self._judge("spend"):
             raise _BudgetSpent
 
     def _attempt(self, trial: _Trial, response: Response) -> Attempt:

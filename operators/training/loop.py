@@ -36,6 +36,14 @@ _HISTORY = "history"
 
 
 def train(spec: TrainingSpec, worker_group: WorkerGroup) -> TrainingResult:
+    torch.set_flush_denormal(True)  # The gradients of tokens already learned are that small, and slow a CPU down.
+    try:
+        return _train(spec, worker_group)
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _train(spec: TrainingSpec, worker_group: WorkerGroup) -> TrainingResult:
     failures = dict(spec.failures)
     for plan in spec.plans:
         if card := folders.finished_card(plan.folder, spec.training_id):

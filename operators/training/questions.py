@@ -19,7 +19,7 @@ from mmsi.stages.cutting import questions_of
 from mmsi.training.examples import TrainingSample
 from operators.decode.operator import Decode
 from operators.decode.recording import open_recording
-from operators.execution.batch import Batch, Stage
+from operators.execution.batch import Batch, OperatorSpec
 from operators.execution.supervisor import Supervisor
 from operators.runtime import Runtime
 
@@ -66,7 +66,7 @@ class Questions:
 
     def __init__(self, settings: Settings, media: frozenset[str], threads: int) -> None:
         """`media` is what the model takes."""
-        self._stage = Stage("decode", f"{__name__}:CutQuestions", settings, Runtime(), settings.decode.deadline)
+        self._spec = OperatorSpec.of("decode", f"{__name__}:CutQuestions", settings)
         self._media, self._ahead = media, 4 * threads
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix="questions")
         self._decoders: dict[int, Supervisor] = {}
@@ -103,10 +103,10 @@ class Questions:
         clip = replace(sample.clip, cues=sample.clip.cues or Cues())
         chunk = Chunk(clip.video, clip.scene, sample.participants, (clip,))
         if not clip.video or not self._media:
-            return questions_of(chunk, self._stage.settings)[0]
+            return questions_of(chunk, self._spec.settings)[0]
         thread = threading.get_ident()
         if thread not in self._decoders:
-            self._decoders[thread] = Supervisor(self._stage)
+            self._decoders[thread] = Supervisor(self._spec)
         batch = self._decoders[thread](Batch((Wanted(chunk, draw),)))
         if batch.refusal:
             raise Refusal(batch.refusal)
