@@ -4,17 +4,17 @@ import hashlib
 import json
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mmsi import storage
 from mmsi.corpus.problems import Problems
 from mmsi.corpus.references import read_references
 from mmsi.corpus.writing import write_references
 from mmsi.records import Participant
-from mmsi.run import record
+from mmsi.run import layout, ownership, record
 
-TABLE = "references.jsonl"
-_RECEIPT = f"{record.JOURNAL}/enrolment.json"
+TABLE = layout.ENROLMENT
+_RECEIPT = f"{layout.JOURNAL}/enrolment.json"
 Scenes = dict[str, tuple[Participant, ...]]
 
 
@@ -54,9 +54,13 @@ def is_untouched(run: str) -> bool:
     return all(_digest(storage.read(file))[:8] in posixpath.basename(file) for file in files)
 
 
+def is_replaceable(run: str, given: Iterable[str]) -> bool:
+    """Whether a new run may enrol again: nobody has edited this, and the `given` references do not use it."""
+    return not any(file.startswith(f"{run}/") for file in given) and is_untouched(run)
+
+
 def remove(run: str) -> None:
-    for file in (*_own_files(run), storage.join(run, TABLE), storage.join(run, _RECEIPT)):
-        storage.remove(file)
+    ownership.remove(run, [_RECEIPT, TABLE, *(file.removeprefix(f"{run}/") for file in _own_files(run))])
 
 
 def _own_files(run: str) -> list[str]:

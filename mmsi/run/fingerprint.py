@@ -7,15 +7,13 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.reasoning.prompts import prompt_digest, temporal_prompt_digest
+from mmsi.run.record import Fingerprints
 from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
 from mmsi.settings.releases import EARLIER_DEFAULTS
 from mmsi.stages import registry
 from mmsi.stages.builtin import REASONING
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
-
-Fingerprints = dict[str, dict[str, Any]]
-"""By stage, then by what it depends on."""
 
 # Neither has a pool, and so no declaration. Raise them as `Stage.version` is raised.
 DECODE_VERSION = 1

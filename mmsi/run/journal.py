@@ -15,7 +15,7 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.grouping import groups
 from mmsi.records import Result
-from mmsi.run import record
+from mmsi.run import layout, ownership
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Log(Generic[T]):
         self._before_write = before_write
         self._waiting: list[bytes] = []
         self._lock = threading.Lock()
-        self._files = record.journal_files(run, run_id)
+        self._files = ownership.journal_files(run, f"{run_id}-")
 
     def entries(self) -> Iterator[T]:
         """Oldest first. A sample that was tried again appears again."""
@@ -71,7 +71,7 @@ class Log(Generic[T]):
             if not self._waiting:
                 return
             self._before_write()
-            name = f"{record.JOURNAL}/{self._run_id}-{len(self._files):08d}-{uuid.uuid4().hex[:8]}.jsonl.gz"
+            name = f"{layout.JOURNAL}/{self._run_id}-{len(self._files):08d}-{uuid.uuid4().hex[:8]}.jsonl.gz"
             storage.write(storage.join(self._run, name), gzip.compress(b"\n".join(self._waiting) + b"\n", 3))
             self._files.append(name)
             self._waiting = []

@@ -12,7 +12,7 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.errors import Refusal, Stopped
-from mmsi.run import record
+from mmsi.run import layout
 
 RENEW_SECONDS = 5.0
 _SILENT_RENEWALS = 4
@@ -21,7 +21,7 @@ _SILENT_RENEWALS = 4
 class Lease:
     def __init__(self, run: str) -> None:
         self._run = run
-        self.location = storage.join(run, record.JOURNAL, "lease.json")
+        self.location = storage.join(run, layout.JOURNAL, "lease.json")
         self._holder = {"token": uuid.uuid4().hex, "host": socket.gethostname(), "pid": os.getpid()}
         self._renewals = 0
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from mmsi import storage
 from mmsi.grouping import groups
-from mmsi.run import record
+from mmsi.run import layout, ownership
 
 Row = Mapping[str, Any]
 Bundle = Iterable[tuple[str, Row]]
@@ -38,12 +38,11 @@ def publish_together(
         if written and not taken:
             break
         for folder, content in contents.items():
-            written.append(f"{folder}/part-{part:05d}.parquet")
+            written.append(layout.part(folder, part))
             before_write()
             storage.write(storage.join(run, written[-1]), content)
-    for stale in {name for folder in schemas for name in record.own_files(run, folder)} - set(written):
-        before_write()
-        storage.remove(storage.join(run, stale))
+    before_write()
+    ownership.remove(run, [name for folder in schemas for name in ownership.parts(run, folder)[part:]])
     return written
 
 

@@ -1,6 +1,6 @@
 """The run's Parquet tables: their schemas, and publishing them from results."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -48,14 +48,17 @@ SCHEMAS = {
 
 
 def publish(
-    run: str, finished: Iterable[tuple[Sample, Result]], before_write: Callable[[], None] = lambda: None
+    run: str,
+    finished: Iterable[tuple[Sample, Result]],
+    before_write: Callable[[], None] = lambda: None,
+    only: Collection[str] = SCHEMAS,
 ) -> list[str]:
     """Replace the tables' files, and return their names."""
     bundles = (
-        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result)]
+        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result) if table in only]
         for sample, result in finished
     )
-    return parquet.publish_together(run, SCHEMAS, bundles, before_write)
+    return parquet.publish_together(run, {table: SCHEMAS[table] for table in only}, bundles, before_write)
 
 
 def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
