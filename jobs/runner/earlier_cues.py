@@ -8,32 +8,37 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Result, Sample
 from mmsi.run import enrolled, record
-from mmsi.run.fingerprint import Fingerprints
 from mmsi.run.index import SampleIndex
 from mmsi.run.journal import Journal
+from mmsi.run.record import Fingerprints
+from mmsi.settings import Settings
+from mmsi.stages import registry
 from mmsi.tasks import TASKS
 
 
 class EarlierCues:
-    def __init__(self, run: str) -> None:
+    def __init__(self, run: str, settings: Settings) -> None:
+        self._plugin_cues = [cue.name for cue in registry.plugin_cues(settings)]
         self.run = storage.absolute(run)
         try:
             self._record = record.require(self.run)
         except Refusal as refusal:
             raise Refusal(f"--cues takes tools, gold or a run, and {refusal}") from refusal
         self._index = SampleIndex()
-        self._index.add_entries(Journal(self.run, self._record["run_id"]).entries())
+        self._index.add_entries(Journal(self.run, self._record.run_id).entries())
         self.enrolled = enrolled.read(self.run)
 
     @property
     def perceived_by(self) -> Fingerprints:
         """The fingerprints of the stages that made the cues."""
-        return dict(self._record["cues"]["perceived_by"])
+        return dict(self._record.cues.perceived_by)
 
     def attach(self, samples: Iterable[Sample]) -> Iterator[Sample]:
         for sample in samples:
-            entry = self._index.entry(sample.clip.sample_id)
-            yield replace(sample, clip=replace(sample.clip, cues=entry.result.cues)) if entry else sample
+            if entry := self._index.entry(sample.clip.sample_id):
+                extra = {name: rows for name, rows in entry.result.cues.extra.items() if name in self._plugin_cues}
+                sample = replace(sample, clip=replace(sample.clip, cues=replace(entry.result.cues, extra=extra)))
+            yield sample
 
     def check(self, workload: Workload, stages: Sequence[str], *, transcript: bool = False) -> None:
         """Refuse cues that come from other media or references, or from a run that lacked a stage.
@@ -42,7 +47,7 @@ class EarlierCues:
         """
         problems = [f"it has no cues from the {stage} stage" for stage in stages if stage not in self.perceived_by]
         changes = Changes()
-        transcribed = self._record["fingerprints"].get("temporal", {}).get("temporal.transcript")
+        transcribed = self._record.fingerprints.get("temporal", {}).get("temporal.transcript")
         for sample in workload.index.selected():
             task, entry = TASKS[sample.clip.task], self._index.entry(sample.clip.sample_id)
             if not (task.has_participants or (transcript and task.cues)):

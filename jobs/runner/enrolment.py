@@ -1,24 +1,25 @@
 """The first pass over scenes without references. Its result is stored before any attribution starts."""
 
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from jobs.runner.console import Progress, say
+from jobs.runner.console import say
+from jobs.runner.passes import Pass
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.chunking import planning
 from mmsi.chunking.chunk import Observations
-from mmsi.errors import ModelError
 from mmsi.records import Failure
 from mmsi.run import enrolled
-from operators.execution.batch import Batch
-
-if TYPE_CHECKING:
-    from operators.execution.ray_data import Pipeline
+from mmsi.stages import registry
+from operators.execution.batch import ENROL, Batch, OperatorSpec
+from operators.execution.executor import Executor
+from operators.execution.pipeline import Pipeline
+from operators.runtime import Runtime
 
 _STORE_EVERY_SECONDS = 30
 NOBODY = Failure(
@@ -26,90 +27,101 @@ NOBODY = Failure(
 )
 
 
-def enrol_scenes(
-    scenes: Sequence[str], workload: Workload, writer: RunWriter, pipeline: "Pipeline"
-) -> dict[str, Failure]:
-    """Adds to `workload.enrolled`, and returns the scenes that could not be enrolled."""
-    failures: dict[str, Failure] = {}
-    cutting: deque[tuple[str, Any]] = deque()
-    stored = time.monotonic()
+class EnrolmentPass(Pass):
+    TITLE, UNIT = "Enrolling", "scene"
 
-    def collect(keep: int) -> None:
-        while len(cutting) > keep:
-            scene, started = cutting.popleft()
-            batch = _checked(pipeline.wait(started))
+    def __init__(self, workload: Workload, writer: RunWriter[Any], executor: Executor, pipeline: Pipeline) -> None:
+        self._workload = workload
+        self._scenes = workload.scenes_without_references(pending=True)
+        self._pending = dict.fromkeys(self._scenes, 0)  # With the number of each one's chunks.
+        self._arrived: dict[str, dict[str, Batch]] = defaultdict(dict)
+        self._cutting: deque[tuple[str, Callable[[], Batch]]] = deque()
+        self._failures: dict[str, Failure] = {}
+        self._stored_at = time.monotonic()
+        stages = [pool.stage for pool in pipeline.plan.pools if registry.get(pool.stage).enrols]
+        super().__init__(writer, executor, replace(pipeline, plan=pipeline.plan.only(stages), finish=_without_media))
+
+    def enrol(self) -> dict[str, Failure]:
+        """Adds to `workload.enrolled`, and returns the scenes that could not be enrolled."""
+        if not self._scenes:
+            return {}
+        try:
+            self.run()
+        finally:
+            self._store()
+        if count := len(self._scenes) - len(self._failures):
+            say(f"Enrolled {count:,} scene{'s' * (count > 1)} into {storage.join(self.writer.run, enrolled.TABLE)}.")
+        self._workload.look_at_references(self._scenes)
+        return self._failures
+
+    def count_pending(self) -> int:
+        return len(self._pending)
+
+    def batches(self, singly: bool) -> Iterator[Batch]:
+        for scene in list(self._pending):
+            # All its samples, selected or not, so that who is who does not depend on --limit or --split.
+            clips = (sample.clip for sample in self._workload.index.of_scene(scene))
+            chunks = {f"{n:08d} {scene}": chunk for n, chunk in enumerate(planning.enrolment_chunks(scene, clips))}
+            self._pending[scene] = len(chunks)
+            missing = [label for label in chunks if label not in self._arrived[scene]]
+            yield from (Batch((chunks[label],), label=label) for label in missing)
+
+    def take(self, batch: Batch) -> bool:
+        scene = batch.label.partition(" ")[2]
+        if scene in self._pending:
+            self._arrived[scene][batch.label] = batch
+            if len(self._arrived[scene]) == self._pending[scene]:
+                del self._pending[scene]
+                self._cut_references(scene, [each for _, each in sorted(self._arrived.pop(scene).items())])
+        self._collect(keep=self.pipeline.plan.decode.actors if self._pending else 0)
+        if time.monotonic() - self._stored_at > _STORE_EVERY_SECONDS:
+            self._store()
+        return True
+
+    def give_up(self, reason: str) -> None:
+        self._collect(keep=0)
+        self._failures |= dict.fromkeys(self._pending, Failure("enrolment", reason, transient=True))
+
+    def _cut_references(self, scene: str, batches: Sequence[Batch]) -> None:
+        failure, chunks = _first_failure(batches), [chunk for batch in batches for chunk in batch.work]
+        # A passing fault would freeze a partial enrolment. A broken recording only adds nobody.
+        if failure and (failure.transient or not chunks):
+            self._failures[scene] = failure
+            self.progress.done += 1
+            return
+        voices = tuple(voice for chunk in chunks for voice in chunk.voices)
+        faces = tuple(face for chunk in chunks for face in chunk.faces)
+        work = Batch((Observations(enrolled.folder_of(self.writer.run, scene), voices, faces),))
+        settings = self.pipeline.settings
+        spec = OperatorSpec("enrolment", ENROL, settings, Runtime(), settings.people.deadline)
+        self._cutting.append((scene, self.executor.submit(spec, work)))
+
+    def _collect(self, keep: int) -> None:
+        while len(self._cutting) > keep:
+            scene, wait = self._cutting.popleft()
+            batch = self.checked(replace(wait(), timings=()))
             if batch.work and batch.work[0]:
-                workload.enrolled[scene] = batch.work[0]
+                self._workload.enrolled[scene] = batch.work[0]
             else:
-                failures[scene] = _first_failure([batch]) or NOBODY
-            progress.done += 1
+                self._failures[scene] = _first_failure([batch]) or NOBODY
+            self.progress.done += 1
 
-    def store() -> None:
+    def _store(self) -> None:
+        workload, self._stored_at = self._workload, time.monotonic()
+        if not workload.enrolled:
+            return
         # The listed scenes too, so that the file can stand in for the corpus's own, unless their URIs hold secrets.
         listed = {
             scene: workload.participants(scene)
             for scene in workload.index.all_scenes()
             if workload.participants(scene) and all(storage.redact(f) == f for f in workload.reference_files([scene]))
         }
-        writer.lease.check()
-        enrolled.write(writer.run, workload.enrolled | listed)
-
-    with Progress("Enrolling", len(scenes), "scene") as progress:
-        try:
-            for scene, batches in _observed(scenes, workload, writer, pipeline):
-                failure = _first_failure(batches)
-                chunks = [chunk for batch in batches for chunk in batch.work]
-                # A passing fault would freeze a partial enrolment. A broken recording only adds nobody.
-                if failure and (failure.transient or not chunks):
-                    failures[scene] = failure
-                    progress.done += 1
-                    continue
-                voices = tuple(voice for chunk in chunks for voice in chunk.voices)
-                faces = tuple(face for chunk in chunks for face in chunk.faces)
-                observations = Observations(enrolled.folder_of(writer.run, scene), voices, faces)
-                cutting.append((scene, pipeline.enrol(Batch((observations,)))))
-                collect(keep=pipeline.plan.decode.actors)
-                if time.monotonic() - stored > _STORE_EVERY_SECONDS:
-                    store()
-                    stored = time.monotonic()
-            collect(keep=0)
-        finally:
-            if workload.enrolled:
-                store()
-    lost = Failure("enrolment", f"a worker was lost while this scene was enrolled. {pipeline.last_error}", True)
-    failures |= {scene: lost for scene in scenes if scene not in workload.enrolled and scene not in failures}
-    if count := len(scenes) - len(failures):
-        say(f"Enrolled {count:,} scene{'s' * (count > 1)} into {storage.join(writer.run, enrolled.TABLE)}.")
-    return failures
+        self.writer.lease.check()
+        enrolled.write(self.writer.run, workload.enrolled | listed)
 
 
-def _observed(
-    scenes: Sequence[str], workload: Workload, writer: RunWriter, pipeline: "Pipeline"
-) -> Iterator[tuple[str, list[Batch]]]:
-    """Each scene with its perceived batches, as soon as the last of them is back."""
-    expected: Counter[str] = Counter()
-
-    def batches() -> Iterator[Batch]:
-        for scene in scenes:
-            # All its samples, selected or not, so that who is who does not depend on --limit or --split.
-            clips = (sample.clip for sample in workload.index.of_scene(scene))
-            for chunk in planning.enrolment_chunks(scene, clips):
-                expected[scene] += 1
-                yield Batch((chunk,), label=scene)
-
-    arrived: dict[str, list[Batch]] = defaultdict(list)
-    with closing(pipeline.stream(batches(), samples=len(scenes), enrolling=True)) as stream:
-        for batch in map(_checked, stream):
-            writer.note(batch.timings)
-            arrived[batch.label].append(batch)
-            if len(arrived[batch.label]) == expected[batch.label]:
-                yield batch.label, arrived.pop(batch.label)
-
-
-def _checked(batch: Batch) -> Batch:
-    if batch.refusal:
-        raise ModelError(batch.refusal)
-    return batch
+def _without_media(batch: Batch) -> list[Batch]:
+    return [replace(batch, work=tuple(replace(each, sound=None, frames={}, transcriptions=()) for each in batch.work))]
 
 
 def _first_failure(batches: Sequence[Batch]) -> Failure | None:

@@ -9,6 +9,8 @@ from mmsi.errors import Refusal
 from mmsi.reasoning import notices
 from mmsi.run.fingerprint import checkpoints_of
 from mmsi.settings import Settings, loading
+from mmsi.stages import registry
+from mmsi.tasks import TASKS
 from mmsi.training import adapter_cards
 
 
@@ -58,6 +60,17 @@ def pin(stages: Sequence[str], settings: Settings, tasks: Sequence[str]) -> Mode
             )
         warnings.append(f"Random weights in {', '.join(random)}: these results mean nothing.")
     return Models(settings, names, revisions, warnings, model_type)
+
+
+def check_plugins(settings: Settings, tasks: Sequence[str]) -> None:
+    if not settings.stages:
+        return
+    from mmsi.run import plugin_tables  # Importing pyarrow would slow every refusal.
+
+    if not any(TASKS[task].has_participants for task in tasks):
+        raise Refusal(f"--stage {settings.stages[0]} gives cues to the tasks that ask who, and none was selected.")
+    for cue in registry.plugin_cues(settings):
+        plugin_tables.schema_of(cue)
 
 
 def _model_type(names: dict[str, str], revisions: dict[str, str]) -> str | None:

@@ -1,5 +1,6 @@
 """A job's first step: its corpus and its settings, both checked before Ray or any model starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from jobs.runner import places
@@ -7,23 +8,26 @@ from jobs.runner.console import say
 from jobs.runner.options import Request
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
-from mmsi.run import record
+from mmsi.run.record import JobRecord
 from mmsi.settings import Settings, loading
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
+
+Resumable = Callable[[str], JobRecord | None]
+"""The record in an output, if there is work to continue."""
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class CheckedRequest:
     corpus: Corpus
     profile: str
     settings: Settings
     output: str | None  # None: the default, which depends on the models.
 
 
-def open_request(request: Request, cluster: Cluster) -> Opening:
+def check_request(request: Request, executor: Executor, resumable: Resumable = places.resumable) -> CheckedRequest:
     problems: list[str] = []
     try:
-        settings = loading.load(request.profile or "portable", request.overrides)
+        loading.load(request.profile or "portable", request.overrides)
     except Refusal as refusal:
         problems.append(str(refusal))
     try:
@@ -35,23 +39,27 @@ def open_request(request: Request, cluster: Cluster) -> Opening:
         raise Refusal("\n".join(problems))
 
     output = places.chosen_output(request.output) if request.output else None
-    profile, why = chosen_profile(request, settings, output, cluster)
-    say(f"Profile: {profile} ({why}).")
+    profile, settings = chosen_settings(request, output, executor, resumable)
     if request.corpus is None:
         say("No corpus was given, so this is the bundled demo: a synthetic clip with three drawn players.")
     for notice in corpus.notices:
         say(f"Note: {notice}")
-    return Opening(corpus, profile, loading.load(profile, request.overrides), output)
+    return CheckedRequest(corpus, profile, settings, output)
 
 
-def chosen_profile(request: Request, settings: Settings, output: str | None, cluster: Cluster) -> tuple[str, str]:
-    """The profile, and why."""
+def chosen_settings(
+    request: Request, output: str | None, executor: Executor, resumable: Resumable = places.resumable
+) -> tuple[str, Settings]:
+    """With the profile's name. A run that resumes on other hardware, or under a later release, keeps its own."""
+    stored = resumable(output) if output and not request.overwrite else None
+    gpus = loading.load(request.profile or "portable", request.overrides).cluster.gpus
     if request.profile:
-        return request.profile, "as asked"
-    stored = places.stored_record(output) if output and not request.overwrite else None
-    # A run that resumes on other hardware must keep its models.
-    if stored and stored["profile"] in loading.PROFILES and record.has_results(output or "", stored):
-        return stored["profile"], "that of the run in the output"
-    if settings.cluster.gpus or (settings.cluster.gpus is None and cluster.has_gpu()):
-        return "paper", "the cluster has a GPU"
-    return "portable", "no GPU was found"
+        profile, why = request.profile, "as asked"
+    elif stored and stored.profile in loading.PROFILES:
+        profile, why = str(stored.profile), "that of the run in the output"
+    elif gpus or (gpus is None and executor.has_gpu()):
+        profile, why = "paper", "there is a GPU"
+    else:
+        profile, why = "portable", "no GPU was found"
+    say(f"Profile: {profile} ({why}).")
+    return profile, loading.load(profile, request.overrides, stored.settings if stored else None)

@@ -33,6 +33,16 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="one setting, such as asr.model=...")
     add("--reasoner", metavar="NAME", help="model (the default), openai, turn-taking, captions or videochat-text")
     add("--adapter", metavar="[TASK=]URI", action="append", default=[], help="a LoRA adapter, for all tasks or one")
+    add("--stage", metavar="NAME", action="append", default=[], help="add a stage that an installed plug-in declares")
+
+
+def add_executor_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--executor",
+        metavar="ray|local",
+        default=variable("EXECUTOR") or "ray",
+        help="run on Ray (the default), or in this one process",
+    )
 
 
 def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +55,10 @@ def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
     add("--limit", metavar="N", type=positive, help="only the first N samples")
     add("--cues", metavar="tools|gold|RUN", default="tools", help="perceive them, or take the labels' or a run's")
     add_resume_options(parser)
+    add_executor_option(parser)
     parser.epilog = (
-        "MMSI_CORPUS, MMSI_OUTPUT and MMSI_PROFILE stand in for the options. The same command resumes a run. "
+        "MMSI_CORPUS, MMSI_OUTPUT, MMSI_PROFILE and MMSI_EXECUTOR stand in for the options. "
+        "The same command resumes a run. "
         "Exit codes: 0 done, 1 an unexpected error, 2 refused before any work, 3 too many failed samples."
     )
 
@@ -64,6 +76,8 @@ def overrides_from(arguments: argparse.Namespace) -> dict[str, Any]:
     overrides = parse_assignments(arguments.set)
     if arguments.reasoner:
         overrides["reasoning.backend"] = arguments.reasoner
+    if arguments.stage:
+        overrides["stages"] = arguments.stage
     for adapter in arguments.adapter:
         task, equals, location = adapter.partition("=")
         if equals and task in TASKS:

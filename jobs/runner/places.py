@@ -10,10 +10,11 @@ import mmsi
 from mmsi import storage
 from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
-from mmsi.run import record
-from operators.execution.ray_cluster import Cluster
+from mmsi.run import ownership, record
+from operators.execution.executor import Executor
 
 DEMO = str(Path(mmsi.__file__).parent / "demo")
+FILES_PROBED = 8  # Of each kind, to learn whether other nodes can see them.
 
 
 def in_ray_job() -> bool:
@@ -49,9 +50,9 @@ def default_output(corpus_name: str, identity: str) -> str:
     return chosen_output(f"{root}/{name}-{{date}}-{identity[:6]}")
 
 
-def require_shared(cluster: Cluster, places: Mapping[str, str]) -> None:
+def require_shared(executor: Executor, places: Mapping[str, str]) -> None:
     """`places` maps a location that the driver can see to what it is."""
-    unseen = cluster.unseen(list(places))
+    unseen = executor.unseen(list(places))
     if unseen:
         lines = {
             places[location]: f"  {places[location]}: {location}, from {node}" for location, node in unseen.items()
@@ -66,3 +67,8 @@ def require_shared(cluster: Cluster, places: Mapping[str, str]) -> None:
 def stored_record(output: str) -> record.Record | None:
     with storage.reaching(output):
         return record.read(output)
+
+
+def resumable(output: str) -> record.Record | None:
+    stored = stored_record(output)
+    return stored if stored and ownership.has_results(output, stored) else None

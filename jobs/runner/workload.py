@@ -1,17 +1,21 @@
 """The samples that a command asks for, who is in them, and which of them are still to do."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from jobs.runner import places
 from jobs.runner.options import Request
+from mmsi import storage
 from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
-from mmsi.records import Clip, Participant, Sample
+from mmsi.records import Clip, Cues, Participant, Sample
 from mmsi.run import inputs
 from mmsi.run.index import SampleIndex
 from mmsi.run.journal import Entry, Inputs
+from mmsi.stages.cue_rows import to_rows
+from mmsi.stages.declarations import Cue
 from mmsi.tasks import TASKS
 
 _QUICK_LOOK = 32
@@ -24,8 +28,16 @@ _WHAT_CHANGED = {
 
 
 class Workload:
-    def __init__(self, corpus: Corpus, request: Request, samples: Iterable[Sample]) -> None:
-        self.corpus = corpus
+    def __init__(
+        self,
+        corpus: Corpus,
+        request: Request,
+        samples: Iterable[Sample],
+        wants: Callable[[Sample], bool] = lambda _: True,
+        plugin_cues: Sequence[Cue] = (),
+    ) -> None:
+        """`wants` narrows the request's split, and `--limit` counts the samples that remain."""
+        self.corpus, self._wants, self._plugin_cues = corpus, wants, plugin_cues
         self.index = SampleIndex()
         self.enrolled: dict[str, tuple[Participant, ...]] = {}
         self.reads_media = False
@@ -35,7 +47,7 @@ class Workload:
         self._splits: set[str] = set()
         self._peopled: set[str] = set()  # The scenes of the selected samples that have participants.
         self.index.add_samples(self._select(samples, request))
-        if request.split is not None and not self.index.count():
+        if request.split is not None and request.split not in self._splits:
             known = ", ".join(sorted(self._splits)) or "none, since it has no `split` column"
             raise Refusal(f"{corpus.manifest} has no sample in the split {request.split!r}. Its splits: {known}.")
         if request.cues == "gold":
@@ -68,6 +80,22 @@ class Workload:
     def look_at_references(self, scenes: Iterable[str]) -> None:
         self._reference_digests.update(inputs.reference_digests(scenes, self.participants))
 
+    def some_files(self) -> dict[str, str]:
+        """A few that every node must see, and what they are."""
+        videos = filter(self.index.version, self.index.videos_of_a_few(places.FILES_PROBED))
+        references = self.reference_files(self.index.scenes()[: places.FILES_PROBED])
+        return dict.fromkeys(videos, "a recording") | dict.fromkeys(references, "a reference")
+
+    def record_fields(self, request: Request) -> dict[str, Any]:
+        return {
+            "corpus": self.corpus.manifest,
+            "references": request.references and storage.absolute(request.references),
+            "demo": request.corpus is None,
+            "split": request.split,
+            "limit": request.limit,
+            "counts": {"samples": self.index.count()},
+        }
+
     def inputs_of(self, clip: Clip) -> Inputs:
         version = self.index.version(clip.video)
         references = self._reference_digests[clip.scene] if TASKS[clip.task].has_participants else ""
@@ -92,14 +120,26 @@ class Workload:
         taken = 0
         for sample in samples:
             self._splits.update(filter(None, [sample.split]))
-            selected = request.split in (None, sample.split) and taken != request.limit
+            selected = request.split in (None, sample.split) and self._wants(sample) and taken != request.limit
             taken += selected
             task = TASKS[sample.clip.task]
             if selected and task.has_participants:
                 self._peopled.add(sample.clip.scene)
             if request.cues == "gold" and task.cues:
-                sample = replace(sample, clip=replace(sample.clip, cues=sample.gold))
+                sample = replace(sample, clip=replace(sample.clip, cues=self._gold_cues(sample)))
             yield sample, selected
+
+    def _gold_cues(self, sample: Sample) -> Cues:
+        extra = dict(sample.clip.cues.extra) if sample.clip.cues else {}
+        for cue in self._plugin_cues if TASKS[sample.clip.task].has_participants else ():
+            try:
+                extra |= {cue.name: to_rows(cue, cue.gold(sample))} if cue.gold else {}
+            except Exception as error:  # A plug-in's own code.
+                raise Refusal(
+                    f"{self.corpus.manifest}, sample {sample.clip.sample_id}: its gold {cue.name} cannot be read "
+                    f"({type(error).__name__}: {error}). Correct the row, or leave out --cues gold."
+                ) from error
+        return replace(sample.gold, extra=extra)
 
     def _named_in_gold(self, scene: str) -> tuple[Participant, ...]:
         names = {
