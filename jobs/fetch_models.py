@@ -19,20 +19,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     from mmsi import checkpoints
     from mmsi.metrics.sentences import SentenceModel
     from mmsi.settings import loading
-    from mmsi.stages import needs
-    from operators.execution.batch import OPERATORS, Stage
+    from mmsi.stages import registry
+    from mmsi.stages.builtin import BUILT_IN
+    from operators.execution.batch import OperatorSpec
     from operators.execution.isolation import Isolated
     from operators.runtime import Runtime
 
     profile = arguments.profile or "portable"
     say(f"Profile: {profile}.")
-    stages = (*needs.PERCEPTION, "reasoning")
-    pinned = models.pin(stages, loading.load(profile, options.overrides_from(arguments)), tasks=())
+    settings = loading.load(profile, options.overrides_from(arguments))
+    stages = (*BUILT_IN, *settings.stages)
+    pinned = models.pin(stages, settings, tasks=())
     runtime = Runtime(threads=2, revisions=pinned.revisions_by_name)
     # Loading each operator fetches exactly what a run would, converts what needs it, and proves that it loads.
     for stage in stages:
         say(f"Loading the {stage} stage.")
-        operator = Isolated(Stage(stage, OPERATORS[stage], pinned.settings, runtime, deadline=0))
+        operator = Isolated(OperatorSpec(stage, registry.get(stage).operator, pinned.settings, runtime, deadline=0))
         operator.start()
         operator.close()
     if sentence_model := pinned.settings.metrics.sentence_model:

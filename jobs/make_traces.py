@@ -21,15 +21,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     from jobs.traces.preparing import TeachingRequest
     from jobs.traces.publishing import summary
     from jobs.traces.teaching import make_traces
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
     request = TeachingRequest(
         **{field.name: getattr(shared, field.name) for field in fields(shared)},
         max_requests=arguments.max_requests,
         allow_test_split=arguments.allow_test_split,
     )
-    with Cluster() as cluster:
-        outcome = make_traces(request, cluster)
+    with open_executor(arguments.executor) as executor:
+        outcome = make_traces(request, executor)
     print(summary(outcome))
     return TOO_MANY_FAILURES if outcome.too_many_failures else 0
 

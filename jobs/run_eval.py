@@ -15,10 +15,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.evaluation.evaluation import evaluate
     from jobs.evaluation.summary import summary
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
-    with Cluster() as cluster:
-        outcome = evaluate(request, cluster)
+    with open_executor(arguments.executor) as executor:
+        outcome = evaluate(request, executor)
     print(summary(outcome))
     return TOO_MANY_FAILURES if outcome.too_many_failures else 0
 

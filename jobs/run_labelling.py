@@ -15,12 +15,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     from jobs.labelling.labelling import label
     from jobs.labelling.preparing import Order
     from jobs.labelling.summary import summary, too_many_failures
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
     given = {name: value for name, value in vars(arguments).items() if name in Order.__slots__ and value is not None}
     order = Order(request=options.request_from(arguments), **given)
-    with Cluster() as cluster:
-        run, record = label(order, cluster)
+    with open_executor(arguments.executor) as executor:
+        run, record = label(order, executor)
     print(summary(run, record, order.request.max_failures))
     return TOO_MANY_FAILURES if too_many_failures(record, order.request.max_failures) else 0
 

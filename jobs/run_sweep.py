@@ -21,11 +21,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.sweep.sweeping import sweep
     from mmsi.sweep.grid import load_grid
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
     grid = load_grid(arguments.preset, arguments.seed)
-    with Cluster() as cluster:
-        swept = sweep(grid, options.request_from(arguments), cluster)
+    with open_executor(arguments.executor) as executor:
+        swept = sweep(grid, options.request_from(arguments), executor)
     print(storage.redact(f"{swept.table.markdown()}\nOutput: {swept.output}"))
     return TOO_MANY_FAILURES if swept.too_many_failures else 0
 

@@ -31,11 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.serving.listening import bound, serve_until_stopped
     from jobs.serving.service import prepare
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
     try:
-        with bound(arguments.host, arguments.port) as listener, Cluster() as cluster:
-            service = prepare(arguments.profile, options.overrides_from(arguments), token, cluster)
+        with bound(arguments.host, arguments.port) as listener, open_executor("ray") as executor:
+            service = prepare(arguments.profile, options.overrides_from(arguments), token, executor)
             serve_until_stopped(service, listener)
     except KeyboardInterrupt as interruption:
         print("mmsi: the server has stopped.", file=sys.stderr)

@@ -34,10 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported here, so that --help answers at once.
     from jobs.training.reporting import summary
     from jobs.training.training import train
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
-    with Cluster() as cluster:
-        output, record = train(asked, cluster)
+    with open_executor(arguments.executor) as executor:
+        output, record = train(asked, executor)
     allowed = asked.request.max_failures.allowed(record["counts"]["samples"])
     print(summary(output, record, allowed))
     return TOO_MANY_FAILURES if record["status"] == "stopped" or record["counts"]["failed"] > allowed else 0

@@ -3,29 +3,30 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jobs.evaluation.publishing import Outcome
+from jobs.runner.lifecycle import Outcome
 from mmsi import storage
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
-from mmsi.run.record import REPORT
+from mmsi.run.layout import REPORT
+from mmsi.run.record import Record
 
 _ALONE = {"model_accuracy": "Model alone", "prior_accuracy": "Prior alone"}
 _TEMPORAL = ("r1_at_0.3", "r1_at_0.5", "r1_at_0.7", "mean_iou", "map", "hit1", "soda_c", "cider", "meteor", "f1")
 _OUTCOMES = {"answered": "answered", "nobody": "answered nobody", "unparsed": "unparsed", "failed": "failed"}
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: Outcome[Record]) -> str:
     record, metrics = outcome.record, outcome.metrics
-    counts = record["counts"]
+    counts = record.counts
     ended = ", ".join(f"{counts[name]:,} {words}" for name, words in _OUTCOMES.items() if counts[name])
-    corpus = "The synthetic demo: " if record["demo"] else ""
-    took = f" in {record['seconds']:,.0f} s" if record["seconds"] else ""
+    corpus = "The synthetic demo: " if record.demo else ""
+    took = f" in {record.seconds:,.0f} s" if record.seconds else ""
     lines = [f"{corpus}{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}{took}: {ended}."]
     lines += _accuracy(metrics) + _temporal(metrics) + _attribution(metrics["attribution"])
     if counts["failed"]:
-        lines.append(f"First failure: {record['first_failure']}")
-    if record["status"] == "stopped":
+        lines.append(f"First failure: {record.first_failure}")
+    if record.status == "stopped":
         lines.append(
             f"Stopped early with {counts['not_run']:,} samples not run: failures are clearly past --max-failures. "
             "Mend the cause, then run the same command with --retry-failed."
@@ -35,7 +36,7 @@ def summary(outcome: Outcome) -> str:
     if counts["stored_but_not_selected"]:
         left_out = counts["stored_but_not_selected"]
         lines.append(f"{left_out:,} more results are stored, but --split or --limit leaves them out of the tables.")
-    lines += [f"Warning: {warning}" for warning in record["warnings"]]
+    lines += [f"Warning: {warning}" for warning in record.warnings]
     return storage.redact("\n".join([*lines, f"Report: {storage.join(outcome.run, REPORT)}", f"Output: {outcome.run}"]))
 
 

@@ -11,8 +11,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def export(arguments: argparse.Namespace) -> list[str]:
     from jobs.training.sharegpt import write_training_set
-    from operators.execution.ray_cluster import Cluster
+    from operators.execution.executor import open_executor
 
     asked = training_request_from(argparse.Namespace(**vars(arguments), corpus=arguments.source))
-    with Cluster() as cluster:
-        return write_training_set(asked, arguments.output, cluster)
+    with open_executor(arguments.executor) as executor:
+        return write_training_set(asked, arguments.output, executor)

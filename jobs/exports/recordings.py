@@ -28,7 +28,7 @@ def open_run(arguments: argparse.Namespace) -> tuple["StoredRun", list["Recordin
     from mmsi.exports.stored import StoredRun
     from mmsi.run import record
 
-    corpus = arguments.corpus or (DEMO if record.require(arguments.source).get("demo") else None)
+    corpus = arguments.corpus or (DEMO if record.require(arguments.source).demo else None)
     run = StoredRun(arguments.source, corpus and storage.absolute(corpus))
     if not run.has_timed_turns:
         raise Refusal(

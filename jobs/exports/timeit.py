@@ -29,7 +29,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
     from mmsi.run import record
 
     with storage.reaching(arguments.source):
-        is_run = (record.read(arguments.source) or {}).get("kind") == "labelling"
+        is_run = isinstance(record.read(arguments.source), record.LabellingRecord)
     corpus = open_corpus(storage.join(arguments.source, "corpus") if is_run else arguments.source, need_video=False)
     chosen = [sample for sample in corpus.samples() if arguments.split in (None, sample.split)]
     samples = [sample for sample in chosen if sample.events]

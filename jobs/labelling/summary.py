@@ -11,22 +11,22 @@ from mmsi.run.record import REPORT, Record
 
 def too_many_failures(record: Record, budget: FailureBudget) -> bool:
     """Recordings and questions are each held to the budget: one lost recording may be a thousand questions."""
-    figures = record["labelling"]
+    figures = record.labelling
     failed = sum(counts["failed"] for counts in figures["verdicts"].values())
     return (
-        record["status"] == "stopped"
+        record.status == "stopped"
         or figures["failed_recordings"] > budget.allowed(figures["recordings"])
         or failed > budget.allowed(figures["questions"])
     )
 
 
 def summary(run: str, record: Record, budget: FailureBudget) -> str:
-    figures = record["labelling"]
+    figures = record.labelling
     verdicts = sum(map(Counter, figures["verdicts"].values()), Counter[str]())
     by_task = ", ".join(f"{sum(counts.values()):,} {task}" for task, counts in figures["verdicts"].items())
     lines = [
         f"Recordings: {figures['recordings']:,} ({figures['recorded_seconds'] / 60:,.1f} min) in "
-        f"{record['seconds']:,.0f} s; {figures['failed_recordings']:,} failed, "
+        f"{record.seconds:,.0f} s; {figures['failed_recordings']:,} failed, "
         f"{figures['skipped_files']:,} other files skipped.",
         f"Questions: {by_task or 'none were found'}.",
     ]
@@ -36,15 +36,15 @@ def summary(run: str, record: Record, budget: FailureBudget) -> str:
         lines.append(f"Labels: {figures['labels']:,}, a yield of {figures['yield']:.1f}%.{rest}")
     if figures["labels"] and set(figures["thresholds"].values()) == {0}:
         lines.append("  None was held back for low confidence; see --min-confidence and --target-precision.")
-    if record["first_failure"]:
-        lines.append(f"First failure: {record['first_failure']}")
-    if record["status"] == "stopped":
+    if record.first_failure:
+        lines.append(f"First failure: {record.first_failure}")
+    if record.status == "stopped":
         lines.append(
             "Stopped early: failures are clearly past --max-failures. "
             "Mend the cause, then run the same command with --retry-failed."
         )
     elif too_many_failures(record, budget):
         lines.append(f"More failed than --max-failures allows ({budget}); see failures/.")
-    lines += [f"Warning: {warning}" for warning in record["warnings"]]
+    lines += [f"Warning: {warning}" for warning in record.warnings]
     lines.append(f"Corpus: {storage.join(run, CORPUS)}" + ("" if figures["labels"] else " (empty)"))
     return storage.redact("\n".join([*lines, f"Report: {storage.join(run, REPORT)}", f"Output: {run}"]))

@@ -6,14 +6,13 @@ from typing import Any
 
 from jobs.runner import models, places
 from jobs.runner.console import say
-from jobs.runner.opening import chosen_profile
+from jobs.runner.opening import chosen_settings
 from jobs.runner.options import Request
 from jobs.serving.access import Token
 from jobs.serving.form import SERVED_TASKS
-from mmsi.settings import Settings, loading
+from mmsi.settings import Settings
 from mmsi.stages import needs
-from mmsi.stages.pools import plan_pools
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 from operators.serving.sizes import Size, sizes_of
 
 
@@ -25,18 +24,14 @@ class Service:
     token: Token | None = None
 
 
-def prepare(profile: str | None, overrides: Mapping[str, Any], token: Token | None, cluster: Cluster) -> Service:
-    profile, why = chosen_profile(
-        Request(profile=profile), loading.load(profile or "portable", overrides), None, cluster
-    )
-    say(f"Profile: {profile} ({why}).")
-    asked = loading.load(profile, overrides)
+def prepare(profile: str | None, overrides: Mapping[str, Any], token: Token | None, executor: Executor) -> Service:
+    _, asked = chosen_settings(Request(profile=profile, overrides=overrides), None, executor)
     stages = (*needs.perception_stages(SERVED_TASKS, asked), "reasoning")
     pinned = models.pin(stages, asked, SERVED_TASKS)
     for warning in pinned.warnings:
         say(f"Warning: {warning}")
-    plan = plan_pools(cluster.nodes(), stages, pinned.settings, asked.serve.max_requests)
-    places.require_shared(cluster, pinned.files)
+    plan = executor.plan(stages, pinned.settings, asked.serve.max_requests)
+    places.require_shared(executor, pinned.files)
     sizes = sizes_of(plan, pinned.settings, pinned.revisions_by_name)
     say(f"Replicas: {', '.join(map(str, sizes))}.")
     return Service(pinned.settings, tuple(sizes), tuple(pinned.warnings), token)

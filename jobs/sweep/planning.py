@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from jobs.runner import models, places
 from jobs.runner.earlier_cues import EarlierCues
-from jobs.runner.opening import open_request
+from jobs.runner.opening import check_request
 from jobs.runner.options import Request
 from jobs.runner.workload import Workload
 from mmsi import storage
@@ -23,7 +23,7 @@ from mmsi.sweep import table
 from mmsi.sweep.grid import Cell, Grid
 from mmsi.sweep.sharing import Perception, donors
 from mmsi.temporal.frame_sampling import suited_to
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 
 T = TypeVar("T")
 CELLS, REFERENCES = "cells", "references"
@@ -48,13 +48,13 @@ class SweepPlan:
     cells: tuple[Planned, ...]  # In the order in which they run.
 
 
-def plan_sweep(grid: Grid, request: Request, cluster: Cluster) -> SweepPlan:
+def plan_sweep(grid: Grid, request: Request, executor: Executor) -> SweepPlan:
     _for_each(grid.cells, lambda cell: loading.load(request.profile or "portable", cell.over(request.overrides)))
     output = request.output and places.chosen_output(request.output)
     # The corpus needs recordings if any cell perceives, and a stored cell tells the profile of a sweep that resumes.
     first = min(grid.cells, key=lambda cell: (cell.cues or request.cues) == "gold")
-    opening = open_request(_request(first, request, _any_stored(output, grid.cells)), cluster)
-    corpus, request = opening.corpus, replace(request, profile=opening.profile)
+    checked = check_request(_request(first, request, _any_stored(output, grid.cells)), executor)
+    corpus, request = checked.corpus, replace(request, profile=checked.profile)
     with closing(Workload(corpus, request, corpus.samples()).index) as index:
         tasks, selected = list(index.tasks()), list(index.scenes())
         scenes = {scene: corpus.participants(scene) for scene in index.all_scenes()}
@@ -67,11 +67,13 @@ def plan_sweep(grid: Grid, request: Request, cluster: Cluster) -> SweepPlan:
         if name := cell.degradation.name:
             _require_references(cell, [who for scene in selected for who in scenes[scene]])
             own = replace(own, references=storage.join(output, REFERENCES, name))
-        return _checked(Planned(cell, own, loading.load(opening.profile, own.overrides)), tasks)
+        stored = _stored(own)
+        settings = loading.load(checked.profile, own.overrides, stored.settings if stored else None)
+        return _checked(Planned(cell, own, settings), tasks, stored)
 
     cells = _for_each(grid.cells, plan)
     _require_same_perception([each for each in cells if each.request.cues not in _OWN_CUES], tasks)
-    return SweepPlan(output, corpus, opening.profile, tasks, scenes, selected, _sharing_cues(cells, tasks))
+    return SweepPlan(output, corpus, checked.profile, tasks, scenes, selected, _sharing_cues(cells, tasks))
 
 
 def _request(cell: Cell, request: Request, output: str | None) -> Request:
@@ -114,18 +116,17 @@ def _require_references(cell: Cell, participants: list[Participant]) -> None:
         raise Refusal(f"these samples have no reference images to mask. {remedy}")
 
 
-def _checked(planned: Planned, tasks: list[str]) -> Planned:
+def _checked(planned: Planned, tasks: list[str], stored: record.Record | None) -> Planned:
     """Its models exist, and what is stored for it was made with them and these settings."""
     request = planned.request
     settings = suited_to(tasks, planned.settings)
-    perception = needs.perception_stages(tasks, settings) if request.cues == "tools" else ()
-    stages = (*perception, "reasoning")
+    stages = (*needs.stages_to_run(tasks, settings, request.cues), "reasoning")
     pinned = models.pin(stages, settings, tasks)
-    if stored := _stored(request):
+    if stored:
         prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, tasks)
         # A cell that took another's cues keeps the settings that made them apart from its own.
-        changes = fingerprint.differences(stored["cues"]["perceived_by"] | stored["fingerprints"], prints)
-        was_gold = stored["fingerprints"]["reasoning"]["--cues"] == "gold"
+        changes = fingerprint.differences(stored.cues.perceived_by | stored.fingerprints, prints)
+        was_gold = stored.fingerprints.get("reasoning", {}).get("--cues") == "gold"
         if was_gold != (request.cues == "gold"):
             changes.append(f"the cues were {'gold' if was_gold else 'perceived'}, now {request.cues}")
         was, now = _degradation_of(stored), planned.cell.degradation.name
@@ -138,22 +139,20 @@ def _checked(planned: Planned, tasks: list[str]) -> Planned:
 
 
 def _degradation_of(stored: record.Record) -> str | None:
-    match = re.search(rf"/{REFERENCES}/([^/]+_seed\d+)$", stored["references"] or "")
+    match = re.search(rf"/{REFERENCES}/([^/]+_seed\d+)$", stored.references or "")
     return match[1] if match else None
 
 
 def _stored(request: Request) -> record.Record | None:
-    output = request.output or ""
-    stored = None if request.overwrite else places.stored_record(output)
-    return stored if stored and record.has_results(output, stored) else None
+    return None if request.overwrite else places.resumable(request.output or "")
 
 
 def _require_same_perception(cells: list[Planned], tasks: list[str]) -> None:
     """For the cells that take the command's `--cues RUN`, whose rows would otherwise show differences never made."""
     if not cells:
         return
-    earlier = EarlierCues(cells[0].request.cues)
-    prints = {fingerprint.digest(fingerprint.fingerprints(needs.PERCEPTION, each.settings, {})) for each in cells}
+    earlier = EarlierCues(cells[0].request.cues, cells[0].settings)
+    prints = {fingerprint.digest(fingerprint.fingerprints((*needs.PERCEPTION, *each.settings.stages), each.settings, {})) for each in cells}
     if len(prints) > 1 or any(each.cell.degradation.name for each in cells):
         raise Refusal(
             "the cells differ in references or in perception, so one run's cues cannot serve. Leave out --cues."
@@ -167,7 +166,7 @@ def _sharing_cues(cells: list[Planned], tasks: list[str]) -> tuple[Planned, ...]
     perceiving = {each.cell.name: each for each in cells if each.request.cues == "tools"}
     stored = {name: found for name, each in perceiving.items() if (found := _stored(each.request))}
     committed = frozenset(
-        name for name, found in stored.items() if found["fingerprints"]["reasoning"]["--cues"] == "tools"
+        name for name, found in stored.items() if found.fingerprints["reasoning"]["--cues"] == "tools"
     )
     perceptions = {
         name: Perception.of(each.settings, tasks, each.cell.degradation) for name, each in perceiving.items()
@@ -175,8 +174,8 @@ def _sharing_cues(cells: list[Planned], tasks: list[str]) -> tuple[Planned, ...]
     ordered = []
     for name, donor in donors(perceptions, committed).items():
         source = perceiving[donor].request.output if donor else None
-        if donor is None and name in stored.keys() - committed and stored[name]["cues"]["perceived_by"]:
-            source = stored[name]["cues"]["source"]  # Its donor has left the grid, but is still stored.
+        if donor is None and name in stored.keys() - committed and stored[name].cues.perceived_by:
+            source = stored[name].cues.source  # Its donor has left the grid, but is still stored.
         each = perceiving[name]
         ordered.append(replace(each, request=replace(each.request, cues=source or "tools")))
     return (*ordered, *(each for each in cells if each.cell.name not in perceiving))

@@ -3,19 +3,20 @@
 from dataclasses import dataclass, replace
 
 from jobs.evaluation.evaluation import evaluate
-from jobs.evaluation.publishing import Outcome
+from jobs.runner.lifecycle import Outcome
 from jobs.runner.console import say
 from jobs.runner.options import Request
 from jobs.sweep.planning import CELLS, Planned, SweepPlan, plan_sweep
 from mmsi import storage
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
+from mmsi.run.record import Record
 from mmsi.sweep.caveats import adapter_label, reasoner_caveats
 from mmsi.sweep.degradation import Degrader
 from mmsi.sweep.grid import Cell, Grid
 from mmsi.sweep.table import Row, Table, figures_of
 from operators.decode.references import load_image, load_voice
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +26,10 @@ class Swept:
     too_many_failures: bool
 
 
-def sweep(grid: Grid, request: Request, cluster: Cluster) -> Swept:
+def sweep(grid: Grid, request: Request, executor: Executor) -> Swept:
     """`request` is what all cells share, and its output is the sweep's folder."""
-    plan = plan_sweep(grid, request, cluster)
-    outcomes: dict[str, Outcome] = {}
+    plan = plan_sweep(grid, request, executor)
+    outcomes: dict[str, Outcome[Record]] = {}
     degraded: set[str | None] = {None}
     table = _table(grid, plan, outcomes)
     for number, planned in enumerate(plan.cells, start=1):
@@ -39,23 +40,23 @@ def sweep(grid: Grid, request: Request, cluster: Cluster) -> Swept:
             degrader.write(plan.scenes, plan.selected_scenes)
             degraded.add(cell.degradation.name)
         try:
-            outcomes[cell.name] = evaluate(planned.request, cluster)
+            outcomes[cell.name] = evaluate(planned.request, executor)
         except Refusal as refusal:
             raise Refusal(f"cell {cell.name!r}: {refusal}") from refusal
         table = _table(grid, plan, outcomes)
         table.write(plan.output)
-        if outcomes[cell.name].record["status"] == "stopped":
+        if outcomes[cell.name].record.status == "stopped":
             break  # The other cells would fail in the same way, and some may need this one's cues.
     return Swept(plan.output, table, any(outcome.too_many_failures for outcome in outcomes.values()))
 
 
-def _table(grid: Grid, plan: SweepPlan, outcomes: dict[str, Outcome]) -> Table:
+def _table(grid: Grid, plan: SweepPlan, outcomes: dict[str, Outcome[Record]]) -> Table:
     planned = {each.cell.name: each for each in plan.cells}
     label, reason = adapter_label([each.settings for each in plan.cells], plan.tasks)
     notes = [reason, *reasoner_caveats([each.settings for each in plan.cells], plan.tasks), *_degradation_notes(plan)]
-    if any(outcome.record["demo"] for outcome in outcomes.values()):
+    if any(outcome.record.demo for outcome in outcomes.values()):
         notes.append("The corpus is the synthetic demo, which says nothing about real people.")
-    notes += dict.fromkeys(warning for outcome in outcomes.values() for warning in outcome.record["warnings"])
+    notes += dict.fromkeys(warning for outcome in outcomes.values() for warning in outcome.record.warnings)
     if failing := [name for name, outcome in outcomes.items() if outcome.too_many_failures]:
         notes.append(
             f"More samples failed than --max-failures allows in {listing(failing)}; see failures/ there. "
@@ -75,13 +76,13 @@ def _degradation_notes(plan: SweepPlan) -> list[str]:
     return notes
 
 
-def _row(planned: Planned, outcome: Outcome | None, output: str) -> Row:
+def _row(planned: Planned, outcome: Outcome[Record] | None, output: str) -> Row:
     cell = planned.cell
     cues = planned.request.cues.removeprefix(f"{output}/")
     row = Row(cell.name, f"{CELLS}/{cell.folder}", _changes(cell), cues=storage.redact(cues))
     if outcome is None:
         return row
-    status, counts = outcome.record["status"], outcome.record["counts"]
+    status, counts = outcome.record.status, outcome.record.counts
     # A run that stopped early has figures of other samples than the rest.
     figures = figures_of(outcome.metrics) if status == "complete" else {}
     return replace(row, status=status, samples=counts["samples"], failed=counts["failed"], figures=figures)

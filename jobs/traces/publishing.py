@@ -23,7 +23,7 @@ class Outcome:
 
     @property
     def too_many_failures(self) -> bool:
-        return self.record["status"] == "stopped" or self.record["counts"]["failed"] > self.allowed_failures
+        return self.record.status == "stopped" or self.record.counts["failed"] > self.allowed_failures
 
 
 def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -> Outcome:
@@ -98,30 +98,30 @@ def _spending(attempts: list[dict[str, Any]], judge: Judge) -> dict[str, Any]:
 
 def summary(outcome: Outcome) -> str:
     stored = outcome.record
-    counts, tokens = stored["counts"], stored["tokens"]
+    counts, tokens = stored.counts, stored.tokens
     ended = ", ".join(f"{counts[name]:,} {words}" for name, words in _ENDINGS.items() if counts[name] or name == "kept")
     yields = ", ".join(f"{name} {value:.1f}%" for name, value in stored["yield"].items() if value is not None)
-    outcomes = ", ".join(f"{count:,} {name}" for name, count in stored["attempts"].items())
-    budget = "" if stored["max_requests"] is None else f" of the {stored['max_requests']:,} allowed"
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in stored.attempts.items())
+    budget = "" if stored.max_requests is None else f" of the {stored.max_requests:,} allowed"
     uncounted = tokens["attempts_not_counted"]
     lines = [
         f"{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}: {ended}.",
         f"Yield: {yields or 'none yet'}.",
-        f"Attempts: {outcomes}. Requests: {stored['requests']:,}{budget}.",
+        f"Attempts: {outcomes}. Requests: {stored.requests:,}{budget}.",
         f"Tokens: {tokens['prompt']:,} in prompts and {tokens['reply']:,} in replies"
         + (f", without {uncounted:,} attempts for which the teacher gave no count." if uncounted else "."),
     ]
-    if fault := stored["commonest_fault"]:
+    if fault := stored.commonest_fault:
         remedy = " If replies are cut off, raise reasoning.max_new_tokens." * ("closed" in fault or "end in" in fault)
         lines.append(f"Commonest fault of form: {fault}.{remedy}")
     if counts["failed"]:
-        lines.append(f"First failure: {stored['first_failure']}")
-    if stored["status"] == "budget spent":
+        lines.append(f"First failure: {stored.first_failure}")
+    if stored.status == "budget spent":
         lines.append("The budget is spent. The same command with a higher --max-requests continues from here.")
     if outcome.too_many_failures:
         lines.append(
             f"More samples failed than --max-failures allows ({outcome.allowed_failures:,}); see failures/. "
             "Mend the cause, then run the same command with --retry-failed."
         )
-    lines += [f"Warning: {warning}" for warning in stored["warnings"]]
+    lines += [f"Warning: {warning}" for warning in stored.warnings]
     return storage.redact("\n".join([*lines, f"Output: {outcome.run}"]))

@@ -26,7 +26,7 @@ class Reviewing:
             raise Refusal(f"{opened.location} has no kept trace to review. Its attempts/ table says why.")
         try:
             self._corpus = open_corpus(
-                corpus or opened.record["corpus"], need_video=False, references=opened.record["references"]
+                corpus or opened.record.corpus, need_video=False, references=opened.record.references
             )
         except Refusal as refusal:
             raise Refusal(f"{refusal}\nIf the traces' corpus is elsewhere now, name it with --corpus.") from refusal
@@ -39,7 +39,7 @@ class Reviewing:
             )
         self._reviews = opened.reviews
         self._deciding = threading.Lock()
-        settings = Settings(decode=opened.record["settings"]["decode"])
+        settings = Settings(decode=opened.record.settings["decode"])
         self._playable = Converter("operators.playable:MakePlayable", 16, settings)
         self._previews = Converter("operators.previews:MakePreviews", 256, settings)
 

@@ -19,7 +19,7 @@ from mmsi.tasks import TASKS, temporal_tasks
 from mmsi.traces import form
 from mmsi.traces.trace import Trace
 from mmsi.training.examples import TrainingSample
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 
 _FILES_PROBED = 8
 _NO_REFERENCES = (
@@ -37,13 +37,13 @@ class TrainingData:
     files: dict[str, str]  # A few that every node must see, and what they are.
 
 
-def gather(selection: Selection, cues_output: str, cluster: Cluster) -> TrainingData:
+def gather(selection: Selection, cues_output: str, executor: Executor) -> TrainingData:
     """Cues from the tools are a run of their own in `cues_output`, which resumes like any other."""
     request, settings, corpus = selection.asked.request, selection.settings, selection.opening.corpus
     stages = needs.perception_stages(selection.tasks, settings)
     earlier = None
     if request.cues == "tools" and stages:
-        _perceive(selection, stages, cues_output, cluster)
+        _perceive(selection, stages, cues_output, executor)
         earlier = EarlierCues(cues_output)
     elif request.cues not in ("tools", "gold", TRACE_CUES):
         earlier = EarlierCues(request.cues)
@@ -82,7 +82,7 @@ def gather(selection: Selection, cues_output: str, cluster: Cluster) -> Training
     return TrainingData(usable_samples, failures, digest(prints), model_labelled, files)
 
 
-def _perceive(selection: Selection, stages: tuple[str, ...], output: str, cluster: Cluster) -> None:
+def _perceive(selection: Selection, stages: tuple[str, ...], output: str, executor: Executor) -> None:
     request, corpus = selection.asked.request, selection.opening.corpus
     clips = (sample.clip for sample in selection.samples())
     if not any(corpus.participants(clip.scene) or not TASKS[clip.task].has_participants for clip in clips):
@@ -107,12 +107,12 @@ def _perceive(selection: Selection, stages: tuple[str, ...], output: str, cluste
     )
     say(f"First the cues, as a run in {output}.")
     try:
-        evaluate(run, cluster)
+        evaluate(run, executor)
     except Refusal:
         # Cues that still hold are kept even so: --overwrite is mostly for another learning rate.
         if not request.overwrite:
             raise
-        evaluate(replace(run, overwrite=True), cluster)
+        evaluate(replace(run, overwrite=True), executor)
 
 
 def _in_split(selection: Selection) -> Iterator[Sample]:

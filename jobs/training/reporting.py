@@ -61,10 +61,10 @@ def watching(spec: TrainingSpec) -> Iterator[None]:
 
 
 def summary(output: str, record: folders.Stored, allowed_failures: int) -> str:
-    lines, counts, cards = [], record["counts"], []
+    lines, counts, cards = [], record.counts, []
     for name, folder in folders.adapter_folders(output, record).items():
-        if card := folders.finished_card(folder, record["training_id"]):
-            outline, history = record["adapters"][name], card["history"]
+        if card := folders.finished_card(folder, record.training_id):
+            outline, history = record.adapters[name], card["history"]
             took = f"{outline['samples']:,} samples, {outline['steps']:,} steps in {history['seconds']:,.0f} s"
             lines += [f"{name}: {took}; {_figures(history['epochs'][-1])}.", f"  Loss curve: {folder}/{folders.CURVE}"]
             cards.append(card)
@@ -72,13 +72,13 @@ def summary(output: str, record: folders.Stored, allowed_failures: int) -> str:
         lines.append(f"{counts['model_labelled']:,} samples are model-labelled: accuracy on them is agreement.")
     if counts["failed"]:
         lines.append(f"{counts['failed']:,} of {counts['samples']:,} samples were skipped; see {folders.FAILURES}.")
-        lines.append(f"First failure: {record['first_failure']}")
-    if record["status"] == "stopped":
+        lines.append(f"First failure: {record.first_failure}")
+    if record.status == "stopped":
         lines.append("Stopped early: too many samples failed. Mend the cause, or raise --max-failures, and run again.")
     elif counts["failed"] > allowed_failures:
         lines.append(f"More samples failed than --max-failures allows ({allowed_failures:,}).")
-    lines += [f"Warning: {warning}" for warning in record["warnings"]]
-    if record["status"] == "complete":
+    lines += [f"Warning: {warning}" for warning in record.warnings]
+    if record.status == "complete":
         lines.append(f"Use it with: mmsi eval CORPUS {shlex.join(_eval_options(output, record, cards))}")
     return storage.redact("\n".join([*lines, f"Output: {output}"]))
 
@@ -99,19 +99,19 @@ def _figures(epoch: Mapping[str, Any]) -> str:
 
 def _eval_options(output: str, record: folders.Stored, cards: list[folders.Stored]) -> list[str]:
     """Those that give the adapter the model and the prompt that it was trained with."""
-    reasoning = record["settings"]["reasoning"]
+    reasoning = record.settings["reasoning"]
     wanted = {f"reasoning.{name}": reasoning[name] for name in ("model", "templates")}
-    wanted["allow_random_weights"] = record["settings"]["allow_random_weights"]
+    wanted["allow_random_weights"] = record.settings["allow_random_weights"]
     prompts = {task: prompt for card in cards for task, prompt in card["prompts"].items()}
     for prompt in prompts.values():
         wanted |= prompt["settings"]
     if any(TASKS[task].has_participants for task in prompts):
         wanted["reasoning.prior_weight"] = 0
-    usual = loading.flatten(loading.load(record["profile"]).model_dump(mode="json"))
+    usual = loading.flatten(loading.load(record.profile).model_dump(mode="json"))
     changes = [adapter_cards.assignment(key, value) for key, value in wanted.items() if value != usual[key]]
     return [
         "--profile",
-        record["profile"],
+        record.profile,
         "--adapter",
         output,
         *(word for each in changes for word in ("--set", each)),

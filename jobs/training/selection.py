@@ -16,7 +16,7 @@ from mmsi.settings import Settings, loading
 from mmsi.tasks import TASKS
 from mmsi.temporal.frame_sampling import suited_to
 from mmsi.traces.trace import Trace
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 
 _TRAINING_SPLITS = ("train", "training")
 _PAPERS_DEPTH = "2-step"
@@ -36,11 +36,11 @@ class Selection:
         return (sample for sample in self.opening.corpus.samples() if sample.clip.sample_id in self.chosen)
 
 
-def select(asked: TrainingRequest, cluster: Cluster) -> Selection:
+def select(asked: TrainingRequest, executor: Executor) -> Selection:
     request = replace(asked.request, corpus=_corpus_in(asked.request.corpus or ""))
     asked = replace(asked, request=request)
     # Like gold cues, those of the traces need no recording.
-    opening = open_request(replace(request, cues="gold") if request.cues == TRACE_CUES else request, cluster)
+    opening = open_request(replace(request, cues="gold") if request.cues == TRACE_CUES else request, executor)
     corpus, traces = opening.corpus, _traces(asked)
     split = _split(Counter(sample.split for sample in corpus.samples()), request.split, corpus.manifest)
     tasks, total = {}, 0

@@ -24,7 +24,7 @@ from mmsi.records import Failure
 from mmsi.training import folders
 from mmsi.training.examples import Example, ExampleWriter, TrainingSample
 from mmsi.training.plan import seed_of
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 from operators.reasoning.references import StoredReferences
 from operators.training.questions import Questions
 
@@ -37,13 +37,13 @@ _MOST_READERS = 8
 Row = dict[str, Any]
 
 
-def write_training_set(asked: TrainingRequest, output: str, cluster: Cluster) -> list[str]:
+def write_training_set(asked: TrainingRequest, output: str, executor: Executor) -> list[str]:
     """The tables that were written. Their media are in `media/`."""
     index = _index_in(output)
-    selection = select(asked, cluster)
+    selection = select(asked, executor)
     settings = selection.settings
     prompt_digest(settings)  # Refuses faulty templates.
-    data = gather(selection, storage.join(output, folders.CUES), cluster)
+    data = gather(selection, storage.join(output, folders.CUES), executor)
     write, media = ExampleWriter(settings, _MEDIA), _Media(output)
 
     def row_of(sample: TrainingSample, question: Question) -> Row:

@@ -25,7 +25,7 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
     temporal, timed = _temporal(pairs, max_drop, alone=not scored)
     reasons = verdict.reasons + timed.reasons
     runs = {"old": old, "new": new}
-    warnings += [f"The {name} run: {warning}" for name, run in runs.items() for warning in run.record["warnings"]]
+    warnings += [f"The {name} run: {warning}" for name, run in runs.items() for warning in run.record.warnings]
     return {
         "format_version": FORMAT_VERSION,
         "regression": bool(reasons),
@@ -35,7 +35,7 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
         **{
             name: {
                 "run": storage.redact(run.location),
-                "started": run.record["started"],
+                "started": run.record.started,
                 "failed": sum(both[side].outcome == "failed" for both in pairs),
             }
             for side, (name, run) in enumerate(runs.items())
@@ -51,8 +51,8 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
 
 def seconds_per_sample(record: Record) -> dict[str, float]:
     """By the clock, then in each stage. A run of another system's answers has no times."""
-    samples = record["counts"]["samples"] + record["counts"]["stored_but_not_selected"]
-    seconds = {"total": record["seconds"]} | {name: stage.get("seconds") for name, stage in record["stages"].items()}
+    samples = record.counts["samples"] + record.counts["stored_but_not_selected"]
+    seconds = {"total": record.seconds} | {name: stage.get("seconds") for name, stage in record.stages.items()}
     return {name: float(f"{spent / samples:.4g}") for name, spent in seconds.items() if spent}
 
 
@@ -127,15 +127,15 @@ def _changed_settings(old: Record, new: Record) -> dict[str, dict[str, Any]]:
 
 def _set_up(record: Record) -> dict[str, Any]:
     """The settings, and what can change under the same settings: revisions, prompts, code and hardware."""
-    found = flatten(record["settings"])
-    found |= {key: record.get(key) for key in ("version", "profile", "corpus", "references", "predictions")}
-    found["--cues"] = record["cues"]["source"]
-    found |= {f"{key} revision": model["revision"] for key, model in record["models"].items()}
-    for values in record["fingerprints"].values():
+    found = flatten(record.settings)
+    found |= {key: getattr(record, key) for key in ("version", "profile", "corpus", "references", "predictions")}
+    found["--cues"] = record.cues.source
+    found |= {f"{key} revision": model["revision"] for key, model in record.models.items()}
+    for values in record.fingerprints.values():
         found |= {
             key: value for key, value in values.items() if key == "prompts" or key.endswith(("code version", " prompt"))
         }
-    for name, stage in record["stages"].items():
+    for name, stage in record.stages.items():
         found |= {
             f"{name} {key} used": stage[key]
             for key in ("device", "dtype", "quick_arithmetic", "actors")

@@ -38,9 +38,9 @@ def read_run(location: str) -> ScoredRun:
     location = storage.absolute(location)
     with storage.reaching(location):
         content = record.require_answers(location)
-        if content["status"] != "complete":
+        if content.status != "complete":
             raise Refusal(
-                f"{location} is not complete (its status is {content['status']}), and part of a run proves nothing. "
+                f"{location} is not complete (its status is {content.status}), and part of a run proves nothing. "
                 "Wait for its job, or repeat the command that made it."
             )
         rows = map(Row._make, table.read(location, content, Row._fields))

@@ -15,7 +15,7 @@ from mmsi.errors import Refusal
 from mmsi.metrics.figures import task_title
 from mmsi.metrics.temporal.names import headline_title, headlines
 from mmsi.report.plots import line_plot
-from mmsi.run import record
+from mmsi.run import layout, record
 
 Trend = dict[str, Any]
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -34,11 +34,11 @@ class DatedRun:
     @property
     def date(self) -> str:
         """The one in its name, if there is one: a night that was made up for later keeps its place."""
-        return (_DATE.findall(self.name) or [self.record["started"][:10]])[-1]
+        return (_DATE.findall(self.name) or [self.record.started[:10]])[-1]
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.record["status"] == "complete")
+        return bool(self.record.status == "complete")
 
 
 def find_runs(prefix: str) -> list[DatedRun]:
@@ -50,7 +50,7 @@ def find_runs(prefix: str) -> list[DatedRun]:
         runs = _runs_in(prefix, "") or _runs_in(*posixpath.split(prefix))
     if not runs:
         raise Refusal(f"no run is in {prefix}, or starts with it. Give two runs, or the folder that holds dated runs.")
-    return sorted(runs, key=lambda run: (run.date, run.record["started"], run.name))
+    return sorted(runs, key=lambda run: (run.date, run.record.started, run.name))
 
 
 def trend_of(runs: list[DatedRun]) -> Trend:
@@ -63,7 +63,7 @@ def trend_of(runs: list[DatedRun]) -> Trend:
     if unfinished := [run.name for run in runs if not run.is_complete]:
         warnings.append(f"Left out, since they are not complete: {listing(unfinished)}.")
     sizes = {(point["scored"], *(each["scored"] for each in point["temporal"].values())) for point in points}
-    if len(sizes) > 1 or len({run.record["corpus"] for run in complete}) > 1:
+    if len(sizes) > 1 or len({run.record.corpus for run in complete}) > 1:
         warnings.append("The runs differ in their corpus or their number of samples, which may explain a step.")
     if len({each["meteor"] for point in points for each in point["temporal"].values()} - {None}) > 1:
         warnings.append("The runs were scored by different METEORs, whose figures are shown apart and do not compare.")
@@ -114,12 +114,12 @@ def _runs_in(folder: str, start: str) -> list[DatedRun]:
 
 def _point(run: DatedRun) -> dict[str, Any]:
     try:
-        metrics = json.loads(storage.read(storage.join(run.location, record.METRICS)))
+        metrics = json.loads(storage.read(storage.join(run.location, layout.METRICS)))
         accuracy, interval, scored = metrics["accuracy"], metrics["accuracy_interval"]["mean"], metrics["scored"]
         temporal = headlines(metrics)
     except (OSError, ValueError, KeyError) as error:
         remedy = f"Write it again with `mmsi score CORPUS {run.location}`."
-        raise Refusal(f"{storage.join(run.location, record.METRICS)} is missing or damaged. {remedy}") from error
+        raise Refusal(f"{storage.join(run.location, layout.METRICS)} is missing or damaged. {remedy}") from error
     return {
         "run": storage.redact(run.location),
         "name": run.name,
@@ -128,6 +128,6 @@ def _point(run: DatedRun) -> dict[str, Any]:
         "interval": interval,
         "scored": sum(scored.values()),
         "temporal": temporal,
-        "failed": run.record["counts"]["failed"],
+        "failed": run.record.counts["failed"],
         "seconds_per_sample": seconds_per_sample(run.record).get("total"),
     }

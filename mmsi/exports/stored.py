@@ -42,34 +42,34 @@ class StoredRun:
         """`corpus` stands in for the one that run.json names."""
         self.location = location
         self._record = record.require_answers(location)
-        if self._record["status"] not in _PUBLISHED:
+        if self._record.status not in _PUBLISHED:
             raise Refusal(
-                f"{location} is not complete (its status is {self._record['status']}). "
+                f"{location} is not complete (its status is {self._record.status}). "
                 "Wait for its job, or repeat the command that made it."
             )
-        self._labelling = self._record.get("kind") == "labelling"
+        self._labelling = self._record.kind == "labelling"
         self._tables: dict[str, _Lookup] = {}
         if self._labelling:
             self.recordings = self._labelled()
         else:
-            manifest = files.table_at(corpus, "samples") if corpus else self._record["corpus"]
+            manifest = files.table_at(corpus, "samples") if corpus else self._record.corpus
             self.recordings = _evaluated(self._clips(manifest), files.parent(manifest))
 
     @property
     def has_timed_turns(self) -> bool:
         """A reasoner that writes its own cues gives them no times."""
-        return bool(self._labelling or self._record["cues"]["source"] != "reasoner")
+        return bool(self._labelling or self._record.cues.source != "reasoner")
 
     @property
     def has_gaps(self) -> bool:
-        return bool(self._record["status"] == "stopped" or self._record["counts"]["failed"])
+        return bool(self._record.status == "stopped" or self._record.counts["failed"])
 
     def turns(self, recording: Recording) -> list[Utterance]:
         if self._labelling:
             return sorted(map(_utterance, self._transcript(recording.name)), key=lambda turn: turn.start)
         heard = self._lookup("utterances", "sample_id")
         samples = [list(map(_utterance, heard[clip.sample_id])) for clip in recording.clips]
-        return merged(samples, one_voice_at_a_time="asr" in self._record["cues"]["perceived_by"])
+        return merged(samples, one_voice_at_a_time="asr" in self._record.cues.perceived_by)
 
     def people(self, clip: Clip) -> list[Person]:
         rows = self._lookup("people", "sample_id")[clip.sample_id]
@@ -129,7 +129,7 @@ class StoredRun:
         table = storage.join(self.location, folder)
         try:
             names = [name for name in storage.files_under(table) if re.fullmatch(r"part-\d+\.parquet", name)]
-            listed = [name.partition("/")[2] for name in self._record.get("files", ()) if name.startswith(f"{folder}/")]
+            listed = [name.partition("/")[2] for name in self._record.all_files if name.startswith(f"{folder}/")]
             contents = (storage.read(storage.join(table, name)) for name in sorted({*names, *listed}))
             return pa.concat_tables(pq.ParquetFile(io.BytesIO(each)).read(use_threads=False) for each in contents)
         except (FileNotFoundError, pa.ArrowException) as error:

@@ -12,7 +12,7 @@ from mmsi import storage
 from mmsi.corpus import cells, files
 from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK
-from mmsi.run import record
+from mmsi.run import layout
 
 _PICTURE = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
 _SOUND = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
@@ -42,8 +42,8 @@ def list_recordings(places: Sequence[str], output: str | None, references: Colle
         if inside == [place] and len(places) == 1:  # Several may be what a shell made of `*`.
             named.add(place)
     folder = _common_folder(folders)
-    runs = {files.parent(file) for file in found if posixpath.basename(file) == record.RECORD}
-    runs = {run for run in runs if storage.exists(storage.join(run, record.JOURNAL))} | ({output} if output else set())
+    runs = {files.parent(file) for file in found if posixpath.basename(file) == layout.RECORD}
+    runs = {run for run in runs if storage.exists(storage.join(run, layout.JOURNAL))} | ({output} if output else set())
     if output and f"{folder}/".startswith(f"{output}/"):
         raise Refusal(f"--output {output} holds the recordings themselves. Give the run a folder of its own.")
     of_runs = tuple(f"{run}/" for run in runs if not f"{folder}/".startswith(f"{run}/"))

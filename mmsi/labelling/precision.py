@@ -8,7 +8,6 @@ from statistics import NormalDist
 
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.metrics.provenance import MODEL_LABELLED
 from mmsi.run import fingerprint, record
 
 Graded = tuple[float, bool]
@@ -90,17 +89,19 @@ def _thresholds(answers: Iterable[Graded], target: float) -> list[Threshold]:
 def _check(run: str, stored: record.Record, prints: fingerprint.Fingerprints) -> list[str]:
     """Refuse a run whose confidences come from another reasoner."""
     remedy = "Run `mmsi eval` on a labelled corpus with this command's reasoner, adapter and settings."
-    if stored["status"] != "complete":
+    if stored.status != "complete":
         raise Refusal(f"--calibration {run} is not complete. Repeat the command that made it.")
-    if any(line.startswith(MODEL_LABELLED) for line in stored["warnings"]):
+    if stored.warnings_of("model_labelled"):
         raise Refusal(f"--calibration {run} was scored against a model's labels, which tell no precision. {remedy}")
-    was, now = stored["fingerprints"]["reasoning"], prints["reasoning"]
+    was, now = stored.fingerprints["reasoning"], prints["reasoning"]
     if "reasoning.backend" not in was:
         raise Refusal(f"--calibration {run} holds another system's answers. {remedy}")
     theirs, ours = ({"reasoning": {k: v for k, v in each.items() if k not in _MAY_DIFFER}} for each in (was, now))
     if changes := fingerprint.differences(theirs, ours):
         raise Refusal("\n  ".join([f"--calibration {run} was made with another model or adapter:", *changes, remedy]))
     warnings = []
+    if changes := fingerprint.upgrades(theirs, ours):
+        warnings.append(f"{run} is from another version ({'; '.join(changes)}), which may shift confidence.")
     if was["--cues"] == "gold":
         warnings.append(f"{run} used gold cues. Perceived ones have mistakes, so expect a lower precision.")
     if was["reasoning.nobody"] != now["reasoning.nobody"] and now["reasoning.backend"] != "turn-taking":

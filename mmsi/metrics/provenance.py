@@ -3,9 +3,9 @@
 from collections import Counter
 
 from mmsi import storage
+from mmsi.run.warning_kinds import ScoringWarning
 from mmsi.records import Cues, Sample
 
-MODEL_LABELLED = "Scored against model-labelled samples"
 _MOST_MODELS = 5
 _LONGEST_NAME = 200
 
@@ -22,12 +22,13 @@ class Provenance:
         if sample.extra.get("label_source", "").strip().casefold() == "model-labelled":
             self._models[sample.extra.get("label_model") or "an unnamed model"] += 1
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> dict[ScoringWarning, str]:
         if not self._models:
-            return []
+            return {}
         names = [storage.redact(name)[:_LONGEST_NAME] for name, _ in self._models.most_common(_MOST_MODELS)]
         models = ", ".join(names) + " and others" * (len(self._models) > _MOST_MODELS)
-        return [
-            f"{MODEL_LABELLED} ({self._models.total():,} of {self._labelled:,}, by {models}). "
+        return {
+            "model_labelled": f"Scored against model-labelled samples "
+            f"({self._models.total():,} of {self._labelled:,}, by {models}). "
             "Their figures measure agreement with that model, not correctness."
-        ]
+        }

@@ -11,6 +11,7 @@ from mmsi.metrics.provenance import Provenance
 from mmsi.metrics.scores import CAUSES, CueSource, Scored, judge
 from mmsi.metrics.temporal.tally import Temporal
 from mmsi.records import Result, Sample
+from mmsi.run.warning_kinds import ScoringWarning
 from mmsi.tasks import TASKS
 
 
@@ -24,11 +25,6 @@ class Scorer:
         self._provenance = Provenance()
         self._temporal = Temporal(meteor)
         self._causes: dict[str, Counter[str | None]] = defaultdict(Counter)
-
-    @property
-    def model_error(self) -> str | None:
-        """Why the sentence model could not be loaded, if it was needed."""
-        return self._attribution.model_error
 
     def add(self, sample: Sample, result: Result, participants: int) -> Scored:
         """`participants` is the number of people in the sample's scene, or 0 if that is unknown."""
@@ -47,8 +43,11 @@ class Scorer:
         """End the METEOR program, if it was started."""
         self._temporal.close()
 
-    def warnings(self) -> list[str]:
-        return self._provenance.warnings() + self._temporal.warnings()
+    def warnings(self) -> dict[ScoringWarning, str]:
+        found = self._provenance.warnings() | self._temporal.warnings()
+        if error := self._attribution.model_error:
+            found["no_sentence_model"] = f"Verbal attribution was not measured: {error}"
+        return found
 
     def metrics(self) -> dict[str, Any]:
         tasks = sorted(self._causes)

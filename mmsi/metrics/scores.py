@@ -1,10 +1,10 @@
 """The verdict on one sample: whether its answer is right and, if not, why."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from mmsi.attribution.boxes import iou
 from mmsi.metrics.temporal.names import HEADLINES, Figures
+from mmsi.run.record import Record
 from mmsi.records import Cues, Person, Result, Sample
 
 CAUSES = {
@@ -26,8 +26,8 @@ class CueSource:
     nonverbal: bool
 
     @classmethod
-    def of(cls, record: dict[str, Any]) -> "CueSource":
-        name, stages = record["cues"]["source"], record["cues"]["perceived_by"]
+    def of(cls, record: Record) -> "CueSource":
+        name, stages = record.cues.source, record.cues.perceived_by
         both = name in ("gold", "reasoner")
         return cls(name, both or "asr" in stages, both or "people" in stages)
 

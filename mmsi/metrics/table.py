@@ -47,7 +47,7 @@ def read(run: str, content: record.Record, columns: Sequence[str]) -> Iterator[t
     """The rows of a complete run, with `columns` in that order. One that its release did not write is null."""
     count = 0
     remedy = f"Write it again with `mmsi score CORPUS {run}`."
-    for name in (name for name in content["files"] if name.startswith(f"{FOLDER}/")):
+    for name in (name for name in content.all_files if name.startswith(f"{FOLDER}/")):
         try:
             part = pq.ParquetFile(io.BytesIO(storage.read(storage.join(run, name)))).read(columns, use_threads=False)
         except (OSError, pa.ArrowException) as error:
@@ -55,8 +55,8 @@ def read(run: str, content: record.Record, columns: Sequence[str]) -> Iterator[t
         count += len(part)
         stored = part.to_pydict()
         yield from zip(*(stored.get(column, [None] * len(part)) for column in columns), strict=True)
-    if count != content["counts"]["samples"]:
-        raise Refusal(f"{run} has {content['counts']['samples']:,} samples, but {count:,} in {FOLDER}/. {remedy}")
+    if count != content.counts["samples"]:
+        raise Refusal(f"{run} has {content.counts['samples']:,} samples, but {count:,} in {FOLDER}/. {remedy}")
 
 
 def events_digest(sample: Sample) -> str | None:

@@ -47,7 +47,7 @@ def render(
     environment = _environment()
     parts: Any = environment.get_template("sample.html.jinja").module
     temporal: Any = environment.get_template("temporal.html.jinja").module
-    faces = record["settings"]["report"]["faces"]
+    faces = record.settings["report"]["faces"]
     scenes: dict[str, tuple[int, Markup]] = {}
     kept: list[tuple[Card, Markup, Markup]] = []
     room = SAMPLE_BYTES
@@ -70,8 +70,8 @@ def render(
         record=record,
         metrics={"temporal": {}, **metrics},
         lead=lead,
-        name=PurePosixPath(storage.redact(record["corpus"])).parent.name,
-        settings=flatten(record["settings"]),
+        name=PurePosixPath(storage.redact(record.corpus)).parent.name,
+        settings=flatten(record.settings),
         calibration_plot=Markup(_calibration_plot(metrics["calibration"])),
         kept=kept,
         shown=[card for card, _, _ in kept],

@@ -54,11 +54,12 @@ def publish(
     only: Collection[str] = SCHEMAS,
 ) -> list[str]:
     """Replace the tables' files, and return their names."""
+    schemas = {table: schema for table, schema in SCHEMAS.items() if table in only}
     bundles = (
-        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result) if table in only]
+        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result) if table in schemas]
         for sample, result in finished
     )
-    return parquet.publish_together(run, {table: SCHEMAS[table] for table in only}, bundles, before_write)
+    return parquet.publish_together(run, schemas, bundles, before_write)
 
 
 def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -13,7 +13,7 @@ from mmsi.errors import Refusal
 from mmsi.metrics.figures import span
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES, SUBSTITUTE, headline_title, headlines
 from mmsi.report.plots import line_plot
-from mmsi.run import record
+from mmsi.run import layout, record
 
 FORMAT_VERSION = 1
 RECORD, MARKDOWN, CSV, PLOT = FILES = "sweep.json", "table.md", "table.csv", "plot.svg"
@@ -131,7 +131,7 @@ def require_free(folder: str) -> None:
     if isinstance(stored, dict) and {"format_version", "cells"} <= stored.keys():
         if stored["format_version"] > FORMAT_VERSION:
             raise Refusal(f"{folder} holds a sweep from a later release. Upgrade omni-mmsi.")
-    elif taken := [name for name in (*FILES, record.RECORD) if storage.exists(storage.join(folder, name))]:
+    elif taken := [name for name in (*FILES, layout.RECORD) if storage.exists(storage.join(folder, name))]:
         raise Refusal(f"{folder} is no sweep, but holds {', '.join(taken)}. Choose another --output.")
 
 

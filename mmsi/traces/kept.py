@@ -7,7 +7,7 @@ from mmsi.errors import Refusal
 from mmsi.run import record
 from mmsi.traces import tables
 from mmsi.traces.reviews import Reviews
-from mmsi.traces.trace import FORMAT_VERSION, KIND, Trace
+from mmsi.traces.trace import FORMAT_VERSION, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +23,16 @@ def open_traces(location: str) -> TraceSet:
     shown = storage.redact(location)
     with storage.reaching(location):
         stored = record.read(location)
-        if stored is None or stored.get("kind") != KIND:
+        if not isinstance(stored, record.TracesRecord):
             raise Refusal(f"{shown} holds no traces. Give the --output of `mmsi traces`.")
-        if stored["traces_format_version"] > FORMAT_VERSION:
+        if stored.traces_format_version > FORMAT_VERSION:
             raise Refusal(f"{shown} was written by a later version. Upgrade omni-mmsi.")
         if not storage.exists(storage.join(location, tables.FILES["traces"])):
             raise Refusal(
                 f"the job that writes {shown} has not finished. Run its command again; with `--max-requests 0` "
                 "it publishes what is stored, and asks the teacher nothing."
             )
-        reviews = Reviews(location, stored["settings"]["reasoning"]["depth"])
+        reviews = Reviews(location, stored.settings["reasoning"]["depth"])
         return TraceSet(location, stored, tables.read_traces(location), reviews)
 
 

@@ -91,10 +91,10 @@ def _adapters_in(location: str) -> dict[str, str]:
         record = folders.read(output, folders.RECORD)
     if record is None:
         return {}
-    if record["status"] != "complete":
+    if record.status != "complete":
         raise Refusal(f"the training in {output} has not finished. Run its command again, and it will continue.")
     places = folders.adapter_folders(output, record)
-    by_task = {task: places[name] for name, each in record["adapters"].items() for task in each["tasks"]}
+    by_task = {task: places[name] for name, each in record.adapters.items() for task in each["tasks"]}
     return by_task if len(places) > 1 else {}
 
 

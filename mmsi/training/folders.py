@@ -44,11 +44,11 @@ def finished_card(folder: str, training_id: str) -> Stored | None:
 
 def adapter_folders(output: str, record: Stored) -> dict[str, str]:
     """By the adapter's name."""
-    return {name: storage.join(output, adapter["folder"]) for name, adapter in record["adapters"].items()}
+    return {name: storage.join(output, adapter["folder"]) for name, adapter in record.adapters.items()}
 
 
 def remove_checkpoints(output: str, record: Stored) -> None:
-    for location in (*(checkpoint_of(output, name) for name in record["adapters"]), storage.join(output, PROGRESS)):
+    for location in (*(checkpoint_of(output, name) for name in record.adapters), storage.join(output, PROGRESS)):
         storage.remove(location)
 
 

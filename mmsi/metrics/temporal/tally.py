@@ -17,13 +17,9 @@ from mmsi.metrics.temporal.meteor import Meteor, MeteorError
 from mmsi.metrics.temporal.names import BY_METEOR, COUNT, HEADLINES, JAVA, SUBSTITUTE, Figures
 from mmsi.metrics.temporal.substitute_meteor import SubstituteMeteor
 from mmsi.records import Event, Result, Sample
+from mmsi.run.warning_kinds import ScoringWarning
 from mmsi.tasks import TASKS
 
-NO_METEOR = "METEOR and SODA_c were not measured"
-_SUBSTITUTED = "METEOR and SODA_c come from a substitute"
-_NO_DURATION = "The length of the video is unknown"
-WARNINGS = NO_METEOR, _SUBSTITUTED, _NO_DURATION
-"""How each of this module's warnings begins."""
 _DECIMALS = 6  # SODA_c is often under 1%.
 
 
@@ -52,20 +48,20 @@ class Temporal:
     def figures(self) -> dict[str, Any]:
         return {name: task.figures(HEADLINES[name]) for name, task in sorted(self._tasks.items())}
 
-    def warnings(self) -> list[str]:
-        found = []
+    def warnings(self) -> dict[ScoringWarning, str]:
+        found: dict[ScoringWarning, str] = {}
         if self._meteor_error:
-            found.append(f"{NO_METEOR}: {self._meteor_error} Then run `mmsi score` on this run.")
+            found["no_meteor"] = f"METEOR and SODA_c were not measured: {self._meteor_error} Then run `mmsi score` on this run."
         if any(task.meteor == SUBSTITUTE for task in self._tasks.values()):
             remedy = "Set metrics.meteor=java" if self._choice == SUBSTITUTE else java_meteor.INSTALL
-            found.append(
-                f"{_SUBSTITUTED} that knows no synonyms or paraphrases, so they are not comparable with published "
-                f"figures. {remedy} for the real program."
+            found["substitute_meteor"] = (
+                "METEOR and SODA_c come from a substitute that knows no synonyms or paraphrases, so they are not "
+                f"comparable with published figures. {remedy} for the real program."
             )
         if self._without_duration:
-            found.append(
-                f"{_NO_DURATION} for {self._without_duration:,} samples with scored moments, so clips are counted up "
-                "to the last moment named, which can flatter mAP. Give each sample its `end`."
+            found["no_duration"] = (
+                f"The length of the video is unknown for {self._without_duration:,} samples with scored moments, so "
+                "clips are counted up to the last moment named, which can flatter mAP. Give each sample its `end`."
             )
         return found
 
