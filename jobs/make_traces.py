@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import fields
 
 from jobs.cli import TOO_MANY_FAILURES, run
 from jobs.runner import options
@@ -15,19 +14,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--max-requests", metavar="N", type=_count, help="the most requests to the teacher, earlier jobs' included")
     add("--allow-test-split", action="store_true", help="take the samples of test splits too")
     arguments = parser.parse_args(argv)
-    shared = options.request_from(arguments)
 
     # Imported here, so that --help answers at once.
-    from jobs.traces.preparing import TeachingRequest
     from jobs.traces.publishing import summary
-    from jobs.traces.teaching import make_traces
+    from jobs.traces.teaching import TeachingRequest, make_traces
     from operators.execution.executor import open_executor
 
-    request = TeachingRequest(
-        **{field.name: getattr(shared, field.name) for field in fields(shared)},
-        max_requests=arguments.max_requests,
-        allow_test_split=arguments.allow_test_split,
-    )
+    request = options.request_from(arguments, TeachingRequest)
     with open_executor(arguments.executor) as executor:
         outcome = make_traces(request, executor)
     print(summary(outcome))

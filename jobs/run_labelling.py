@@ -13,16 +13,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     # Imported here, so that --help answers at once.
     from jobs.labelling.labelling import label
-    from jobs.labelling.preparing import Order
-    from jobs.labelling.summary import summary, too_many_failures
+    from jobs.labelling.preparing import LabellingRequest
+    from jobs.labelling.summary import summary
     from operators.execution.executor import open_executor
 
-    given = {name: value for name, value in vars(arguments).items() if name in Order.__slots__ and value is not None}
-    order = Order(request=options.request_from(arguments), **given)
+    request = options.request_from(arguments, LabellingRequest)
     with open_executor(arguments.executor) as executor:
-        run, record = label(order, executor)
-    print(summary(run, record, order.request.max_failures))
-    return TOO_MANY_FAILURES if too_many_failures(record, order.request.max_failures) else 0
+        outcome = label(request, executor)
+    print(summary(outcome, request.max_failures))
+    return TOO_MANY_FAILURES if outcome.too_many_failures else 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--limit", metavar="N", type=options.positive, help="only the first N recordings")
     options.add_settings_options(parser)
     options.add_resume_options(parser)
+    options.add_executor_option(parser)
     add = parser.add_argument_group("which answers become labels").add_argument
     add("--min-confidence", metavar="P", type=_share, help="those at least this sure (default: all)")
     add("--target-precision", metavar="P", type=_share, help="those sure enough to be right this often, such as 70%%")

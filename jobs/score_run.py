@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jobs.cli import run
 from jobs.runner.options import Request, positive
-from mmsi.run.failure_budget import FailureBudget
+from mmsi.run.failure_budget import NO_LIMIT
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         references=arguments.references,
         split=arguments.split,
         limit=arguments.limit,
-        max_failures=FailureBudget(1, is_share=True),  # Here a failed sample is only a wrong answer.
+        max_failures=NO_LIMIT,  # Here a failed sample is only a wrong answer.
         overwrite=arguments.overwrite,
     )
     if arguments.predictions:

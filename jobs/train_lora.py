@@ -37,10 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from operators.execution.executor import open_executor
 
     with open_executor(arguments.executor) as executor:
-        output, record = train(asked, executor)
-    allowed = asked.request.max_failures.allowed(record["counts"]["samples"])
-    print(summary(output, record, allowed))
-    return TOO_MANY_FAILURES if record["status"] == "stopped" or record["counts"]["failed"] > allowed else 0
+        outcome = train(asked, executor)
+    print(summary(outcome))
+    return TOO_MANY_FAILURES if outcome.too_many_failures else 0
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ from benchmarks.speed.entrant import CORES, Stopwatch, enter
 from mmsi.chunking.chunk import Question, end_of
 from mmsi.corpus import Corpus
 from mmsi.media import FrameRequest, Sound
-from mmsi.stages.reasoner_inputs import clip_frames
 from mmsi.records import Box, Clip, Cues, Participant, Person, Result, Utterance
 from mmsi.settings import Settings
+from mmsi.stages.reasoner_inputs import clip_frames
 from operators import hardware
 from operators.asr.checkpoint import fetch_whisper
 from operators.asr.openai_whisper_backend import from_openai_file, from_transformers

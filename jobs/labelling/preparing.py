@@ -7,7 +7,7 @@ from itertools import islice
 
 from jobs.runner import models, places
 from jobs.runner.console import say
-from jobs.runner.opening import chosen_profile
+from jobs.runner.opening import chosen_settings
 from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.corpus import files
@@ -24,13 +24,12 @@ from mmsi.settings import Settings, loading
 from mmsi.stages import needs
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.frame_sampling import suited_to
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import Executor
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
-    videos: Sequence[str]
-    request: Request
+class LabellingRequest(Request):
+    videos: Sequence[str] = ()
     tasks: Sequence[str] = (STI.name, PCR.name)
     queries: Sequence[str] = ()
     min_confidence: float | None = None
@@ -40,8 +39,8 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
-    order: Order
+class Setup:
+    request: LabellingRequest
     listing: Listing
     versions: Mapping[str, str | None]  # By recording, for those that --limit leaves.
     references: References
@@ -54,8 +53,8 @@ class Job:
     output: str
 
     @property
-    def request(self) -> Request:
-        return self.order.request
+    def reference_files(self) -> list[str]:
+        return _files_of(self.references)
 
     @property
     def settings(self) -> Settings:
@@ -66,65 +65,63 @@ class Job:
         return "speaker" in self.stages
 
     @property
-    def watched_tasks(self) -> list[str]:
-        return temporal_tasks(self.order.tasks)
+    def temporal_tasks(self) -> list[str]:
+        return temporal_tasks(self.request.tasks)
 
 
-def prepare(order: Order, cluster: Cluster) -> Job:
-    order = _checked(order)
-    request = order.request
+def prepare(request: LabellingRequest, executor: Executor) -> Setup:
+    request = _checked(request)
     output = places.chosen_output(request.output) if request.output else None
-    first_look = loading.load(request.profile or "portable", request.overrides)
+    loading.load(request.profile or "portable", request.overrides)  # Refuses a wrong setting before a long listing.
     references = _references(request.references)
-    given = {file for people in references.scenes.values() for who in people for file in (*who.voices, *who.images)}
-    listing = list_recordings(order.videos, output, given)
+    listing = list_recordings(request.videos, output, set(_files_of(references)))
     scenes = scenes_of(listing.videos, references, listing.folder)
 
-    profile, why = chosen_profile(request, first_look, output, cluster)
-    say(f"Profile: {profile} ({why}).")
+    profile, settings = chosen_settings(request, output, executor)
     say(f"Found {len(listing.videos):,} recording{'s' * (len(listing.videos) > 1)}; {listing.skipped_in_words()}.")
     for notice in references.notices:
         say(f"Note: {notice}")
     if unused := unused_scenes(scenes, references):
         say(f"Note: {len(unused):,} of the scenes in --references matched no recording, such as {unused[0]!r}.")
-    asked = [task for task in order.tasks if task != SPEECH]
-    settings = suited_to(asked, _offering_nobody(loading.load(profile, request.overrides)))
-    stages = _stages(order.tasks, settings)
-    _require_tuned(order, settings, None)  # By its name first, so that 20 GB of weights need not be reachable.
+    asked = [task for task in request.tasks if task != SPEECH]
+    settings = suited_to(asked, _offering_nobody(settings))
+    models.check_plugins(settings, asked)
+    stages = _stages(request.tasks, settings)
+    _require_tuned(request, settings, None)  # By its name first, so that 20 GB of weights need not be reachable.
     pinned = models.pin(stages, settings, asked)
-    _require_tuned(order, pinned.settings, pinned.model_type)
+    _require_tuned(request, pinned.settings, pinned.model_type)
     prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, asked)
     prints.setdefault("reasoning", {})["--cues"] = "whole transcripts"
-    prints["labelling"] = {"--task": sorted(order.tasks)}
-    thresholds, warnings = _thresholds(order, prints)
+    prints["labelling"] = {"--task": sorted(request.tasks)}
+    thresholds, warnings = _thresholds(request, prints)
     pinned = replace(pinned, warnings=pinned.warnings + warnings)
     for warning in pinned.warnings:
         say(f"Warning: {warning}")
 
     chosen = dict(islice(listing.videos.items(), request.limit))
     versions = dict(zip(chosen, (version for _, version in inputs.versions(chosen.values())), strict=True))
-    identity = fingerprint.digest([storage.absolute(place) for place in order.videos], prints, request.references)
+    identity = fingerprint.digest([storage.absolute(place) for place in request.videos], prints, request.references)
     output = output or places.default_output(f"{posixpath.basename(listing.folder)}-labels", identity)
-    return Job(order, listing, versions, references, scenes, profile, stages, pinned, prints, thresholds, output)
+    return Setup(request, listing, versions, references, scenes, profile, stages, pinned, prints, thresholds, output)
 
 
-def _checked(order: Order) -> Order:
-    tasks = [task for task in TASKS if task in order.tasks]
-    queries = list(dict.fromkeys(filter(None, map(str.strip, order.queries))))
+def _checked(request: LabellingRequest) -> LabellingRequest:
+    tasks = [task for task in TASKS if task in request.tasks]
+    queries = list(dict.fromkeys(filter(None, map(str.strip, request.queries))))
     if (searching := [task for task in tasks if TASKS[task].needs_query]) and not queries:
         raise Refusal(f"--task {searching[0]} looks for something. Say what with --query, once or several times.")
     if queries and not searching:
         raise Refusal("--query is for --task grounding or --task highlights.")
-    if order.target_precision is not None and order.min_confidence is not None:
+    if request.target_precision is not None and request.min_confidence is not None:
         raise Refusal("--target-precision chooses the confidence, so leave out --min-confidence.")
-    if (order.target_precision is None) != (order.calibration is None):
+    if (request.target_precision is None) != (request.calibration is None):
         raise Refusal(
             "--target-precision and --calibration RUN go together. "
             "That run is `mmsi eval` of a labelled corpus, with the same reasoner."
         )
-    if (order.min_confidence or order.calibration) and not any(TASKS[task].has_participants for task in tasks):
+    if (request.min_confidence or request.calibration) and not any(TASKS[task].has_participants for task in tasks):
         raise Refusal("only the answers of sti and pcr have a confidence to select by.")
-    return replace(order, tasks=tasks, queries=queries)
+    return replace(request, tasks=tasks, queries=queries)
 
 
 def _references(location: str | None) -> References:
@@ -136,6 +133,10 @@ def _references(location: str | None) -> References:
     if not references.scenes:
         raise Refusal(f"--references {location} has no rows. Fill it in, or leave it out to have people enrolled.")
     return references
+
+
+def _files_of(references: References) -> list[str]:
+    return [file for people in references.scenes.values() for who in people for file in (*who.voices, *who.images)]
 
 
 def _offering_nobody(settings: Settings) -> Settings:
@@ -150,24 +151,28 @@ def _stages(tasks: Sequence[str], settings: Settings) -> tuple[str, ...]:
         wanted |= {"asr", "speaker"}  # Questions come from the transcript, whatever the reasoner is shown.
     if SPEECH in tasks:
         wanted.add("asr")
-    perception = tuple(stage for stage in needs.PERCEPTION if stage in wanted)
+    perception = tuple(
+        dict.fromkeys(
+            stage for stage in (*needs.PERCEPTION, *needs.perception_stages(tasks, settings)) if stage in wanted
+        )
+    )
     return perception if tasks == [SPEECH] else (*perception, "reasoning")
 
 
-def _require_tuned(order: Order, settings: Settings, model_type: str | None) -> None:
-    untuned = notices.untuned_qwen_tasks(settings, order.tasks, model_type)
-    if untuned and not order.allow_untuned:
+def _require_tuned(request: LabellingRequest, settings: Settings, model_type: str | None) -> None:
+    untuned = notices.untuned_qwen_tasks(settings, request.tasks, model_type)
+    if untuned and not request.allow_untuned:
         raise Refusal(
             f"Qwen2.5-Omni has no adapter for {' and '.join(untuned)}, and untuned it is near chance, so most labels "
             "would be wrong. Give --adapter (`mmsi train` makes one), or pass --allow-untuned."
         )
 
 
-def _thresholds(order: Order, prints: fingerprint.Fingerprints) -> tuple[dict[str, float], list[str]]:
-    tasks = [task for task in order.tasks if TASKS[task].has_participants]
-    if order.calibration is None or order.target_precision is None:
-        return dict.fromkeys(tasks, order.min_confidence or 0.0), []
-    found, warnings = precision.calibrate(order.calibration, order.target_precision, tasks, prints)
+def _thresholds(request: LabellingRequest, prints: fingerprint.Fingerprints) -> tuple[dict[str, float], list[str]]:
+    tasks = [task for task in request.tasks if TASKS[task].has_participants]
+    if request.calibration is None or request.target_precision is None:
+        return dict.fromkeys(tasks, request.min_confidence or 0.0), []
+    found, warnings = precision.calibrate(request.calibration, request.target_precision, tasks, prints)
     for task, one in found.items():
         say(
             f"Calibrated {task}: a confidence of {one.confidence:.3f} keeps {one.kept:,} of {one.of:,} answers, "

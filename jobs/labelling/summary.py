@@ -2,25 +2,16 @@
 
 from collections import Counter
 
-from jobs.labelling.publishing import CORPUS
+from jobs.runner.lifecycle import Outcome
 from mmsi import storage
 from mmsi.labelling.labels import LABEL, VERDICTS
 from mmsi.run.failure_budget import FailureBudget
-from mmsi.run.record import REPORT, Record
+from mmsi.run.layout import CORPUS, REPORT
+from mmsi.run.record import LabellingRecord
 
 
-def too_many_failures(record: Record, budget: FailureBudget) -> bool:
-    """Recordings and questions are each held to the budget: one lost recording may be a thousand questions."""
-    figures = record.labelling
-    failed = sum(counts["failed"] for counts in figures["verdicts"].values())
-    return (
-        record.status == "stopped"
-        or figures["failed_recordings"] > budget.allowed(figures["recordings"])
-        or failed > budget.allowed(figures["questions"])
-    )
-
-
-def summary(run: str, record: Record, budget: FailureBudget) -> str:
+def summary(outcome: Outcome[LabellingRecord], budget: FailureBudget) -> str:
+    run, record = outcome.run, outcome.record
     figures = record.labelling
     verdicts = sum(map(Counter, figures["verdicts"].values()), Counter[str]())
     by_task = ", ".join(f"{sum(counts.values()):,} {task}" for task, counts in figures["verdicts"].items())
@@ -43,7 +34,7 @@ def summary(run: str, record: Record, budget: FailureBudget) -> str:
             "Stopped early: failures are clearly past --max-failures. "
             "Mend the cause, then run the same command with --retry-failed."
         )
-    elif too_many_failures(record, budget):
+    elif outcome.too_many_failures:
         lines.append(f"More failed than --max-failures allows ({budget}); see failures/.")
     lines += [f"Warning: {warning}" for warning in record.warnings]
     lines.append(f"Corpus: {storage.join(run, CORPUS)}" + ("" if figures["labels"] else " (empty)"))

@@ -95,7 +95,9 @@ def run(job: Job[R], began: float | None = None) -> Outcome[R]:
             return outcome(job, resumed)
         with Lease(job.output).held(say) as lease:
             resumed = continued(job)  # Again, since another job may have written until now.
-            writer = RunWriter(job.output, lease, _record(job, resumed), job.fingerprints, began if job.IS_TIMED else None)
+            writer = RunWriter(
+                job.output, lease, _record(job, resumed), job.fingerprints, began if job.IS_TIMED else None
+            )
             job.open(writer, resumed)
             if not resumed:
                 lease.check()

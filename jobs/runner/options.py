@@ -3,8 +3,8 @@
 import argparse
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
 from mmsi.run.failure_budget import FailureBudget
 from mmsi.tasks import TASKS
@@ -25,6 +25,9 @@ class Request:
     max_failures: FailureBudget = _DEFAULT_BUDGET
     retry_failed: bool = False
     overwrite: bool = False
+
+
+T = TypeVar("T", bound=Request)
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
@@ -87,9 +90,11 @@ def overrides_from(arguments: argparse.Namespace) -> dict[str, Any]:
     return overrides
 
 
-def request_from(arguments: argparse.Namespace) -> Request:
-    given = {name: value for name, value in vars(arguments).items() if name in Request.__slots__}
-    return Request(**given, overrides=overrides_from(arguments))
+def request_from(arguments: argparse.Namespace, kind: type[T] = Request) -> T:  # type: ignore[assignment]
+    """An option that was left out has the request's default."""
+    given = {each.name: getattr(arguments, each.name, None) for each in fields(kind)}
+    given["overrides"] = overrides_from(arguments)
+    return kind(**{name: value for name, value in given.items() if value is not None})
 
 
 def variable(name: str) -> str | None:

@@ -13,7 +13,12 @@ from mmsi.run.record import CueOrigin, Record
 from mmsi.stages import registry
 
 R = TypeVar("R", bound=Record)
-_KINDS = {"evaluation": "an evaluation", "labelling": "a labelling run", "traces": "a traces run", "cues": "a run of cues"}
+_KINDS = {
+    "evaluation": "an evaluation",
+    "labelling": "a labelling run",
+    "traces": "a traces run",
+    "cues": "a run of cues",
+}
 
 
 class RunJob(Job[R]):

@@ -152,7 +152,10 @@ def _require_same_perception(cells: list[Planned], tasks: list[str]) -> None:
     if not cells:
         return
     earlier = EarlierCues(cells[0].request.cues, cells[0].settings)
-    prints = {fingerprint.digest(fingerprint.fingerprints((*needs.PERCEPTION, *each.settings.stages), each.settings, {})) for each in cells}
+    prints = {
+        fingerprint.digest(fingerprint.fingerprints((*needs.PERCEPTION, *each.settings.stages), each.settings, {}))
+        for each in cells
+    }
     if len(prints) > 1 or any(each.cell.degradation.name for each in cells):
         raise Refusal(
             "the cells differ in references or in perception, so one run's cues cannot serve. Leave out --cues."

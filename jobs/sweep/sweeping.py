@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from jobs.evaluation.evaluation import evaluate
-from jobs.runner.lifecycle import Outcome
 from jobs.runner.console import say
+from jobs.runner.lifecycle import Outcome
 from jobs.runner.options import Request
 from jobs.sweep.planning import CELLS, Planned, SweepPlan, plan_sweep
 from mmsi import storage

@@ -2,35 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
-from jobs.evaluation.evaluation import Job
+from jobs.runner.lifecycle import Outcome
+from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
 from mmsi import storage
-from mmsi.run import record
+from mmsi.run import plugin_tables
+from mmsi.run.record import TracesRecord
+from mmsi.settings import Settings
+from mmsi.stages import registry
 from mmsi.traces import tables
 from mmsi.traces.judge import Judge, verdict
 
 _ENDINGS = {"kept": "kept", "out_of_tries": "out of tries", "failed": "failed", "unfinished": "unfinished"}
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    run: str
-    record: record.Record
-    allowed_failures: int
-
-    @property
-    def too_many_failures(self) -> bool:
-        return self.record.status == "stopped" or self.record.counts["failed"] > self.allowed_failures
-
-
-def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -> Outcome:
+def publish(writer: RunWriter[TracesRecord], workload: Workload, judge: Judge, settings: Settings) -> None:
     writer.flush()
-    index = job.workload.index
+    index, record = workload.index, writer.record
     endings: dict[str, Counter[str]] = {task: Counter() for task in index.tasks()}
-    rows: dict[str, list[dict[str, Any]]] = {"attempts": list(_attempt_rows(job, judge)), "failures": [], "traces": []}
+    rows: dict[str, list[dict[str, Any]]] = {
+        "attempts": list(_attempt_rows(workload, judge)),
+        "failures": [],
+        "traces": [],
+    }
     for clip in (sample.clip for sample in index.selected()):
         entry = index.entry(clip.sample_id)
         if kept := judge.kept(clip.sample_id):
@@ -42,31 +39,29 @@ def publish(writer: RunWriter, job: Job, judge: Judge, *, stopped_early: bool) -
             rows["failures"].append(asdict(entry.result.failure) | {"sample_id": clip.sample_id})
             ending = "failed"
         else:
-            ending = "unfinished" if judge.next_try(clip.sample_id) else "out_of_tries"
+            ending = "out_of_tries" if judge.is_finished(clip.sample_id) else "unfinished"
         endings[clip.task][ending] += 1
     for table, content in rows.items():
         writer.lease.check()
         tables.write(writer.run, table, content)
 
+    record.files = list(tables.FILES.values())
+    if cues := registry.plugin_cues(settings):
+        results = (result for _, result in index.finished())
+        record.files += plugin_tables.publish(writer.run, cues, results, writer.lease.check)
+
     total: Counter[str] = sum(endings.values(), Counter())
-    writer.record |= _spending(rows["attempts"], judge) | {
-        "counts": {
-            "samples": index.count(),
-            **{name: total[name] for name in _ENDINGS},
-            "attempts": len(rows["attempts"]),
-        },
-        "yield": {"all": _yield(total)} | {task: _yield(counts) for task, counts in endings.items()},
-        "first_failure": next(("{sample_id} ({stage}): {reason}".format(**row) for row in rows["failures"]), None),
-        "files": list(tables.FILES.values()),
-    }
-    writer.save("stopped" if stopped_early else "budget spent" if total["unfinished"] else "complete")
-    return Outcome(writer.run, writer.record, job.request.max_failures.allowed(index.count()))
+    ended = {name: total[name] for name in _ENDINGS}
+    record.counts = {"samples": index.count(), **ended, "attempts": len(rows["attempts"])}
+    record.yields = {"all": _yield(total)} | {task: _yield(counts) for task, counts in endings.items()}
+    record.first_failure = next(("{sample_id} ({stage}): {reason}".format(**row) for row in rows["failures"]), None)
+    _note_spending(record, rows["attempts"], judge)
 
 
-def _attempt_rows(job: Job, judge: Judge) -> Iterator[dict[str, Any]]:
+def _attempt_rows(workload: Workload, judge: Judge) -> Iterator[dict[str, Any]]:
     """Of every sample, selected or not: all were paid for."""
     for sample_id in sorted(judge.attempts.by_sample):
-        gold = job.workload.index.sample(sample_id).answer
+        gold = workload.index.sample(sample_id).answer
         for attempt in judge.attempts.of(sample_id):
             judged = verdict(attempt.trace, gold, judge.rules.depth)
             row = asdict(attempt)
@@ -80,27 +75,24 @@ def _yield(endings: Counter[str]) -> float | None:
     return round(100 * endings["kept"] / judged, 2) if judged else None
 
 
-def _spending(attempts: list[dict[str, Any]], judge: Judge) -> dict[str, Any]:
+def _note_spending(record: TracesRecord, attempts: list[dict[str, Any]], judge: Judge) -> None:
     outcomes = Counter(row["outcome"] for row in attempts)
     reasons = Counter(row["reason"] for row in attempts if row["reason"])
-    return {
-        "requests": judge.attempts.requests,
-        "max_requests": judge.rules.max_requests,
-        "attempts": {outcome: outcomes[outcome] for outcome in ("kept", "wrong", "malformed")},
-        "commonest_fault": max(reasons, key=reasons.__getitem__, default=None),
-        "tokens": {
-            "prompt": sum(row["prompt_tokens"] or 0 for row in attempts),
-            "reply": sum(row["reply_tokens"] or 0 for row in attempts),
-            "attempts_not_counted": sum(None in (row["prompt_tokens"], row["reply_tokens"]) for row in attempts),
-        },
+    record.requests, record.max_requests = judge.attempts.requests, judge.rules.max_requests
+    record.attempts = {outcome: outcomes[outcome] for outcome in ("kept", "wrong", "malformed")}
+    record.commonest_fault = max(reasons, key=reasons.__getitem__, default=None)
+    record.tokens = {
+        "prompt": sum(row["prompt_tokens"] or 0 for row in attempts),
+        "reply": sum(row["reply_tokens"] or 0 for row in attempts),
+        "attempts_not_counted": sum(None in (row["prompt_tokens"], row["reply_tokens"]) for row in attempts),
     }
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: Outcome[TracesRecord]) -> str:
     stored = outcome.record
     counts, tokens = stored.counts, stored.tokens
     ended = ", ".join(f"{counts[name]:,} {words}" for name, words in _ENDINGS.items() if counts[name] or name == "kept")
-    yields = ", ".join(f"{name} {value:.1f}%" for name, value in stored["yield"].items() if value is not None)
+    yields = ", ".join(f"{name} {value:.1f}%" for name, value in stored.yields.items() if value is not None)
     outcomes = ", ".join(f"{count:,} {name}" for name, count in stored.attempts.items())
     budget = "" if stored.max_requests is None else f" of the {stored.max_requests:,} allowed"
     uncounted = tokens["attempts_not_counted"]

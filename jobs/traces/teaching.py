@@ -1,130 +1,165 @@
-"""A teacher's run from start to end: check, resume, ask for what is missing, publish."""
+"""A teacher's run: what it is asked, and how it continues without paying twice or mixing two teachers."""
 
+import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
-from jobs.evaluation import evaluation
-from jobs.evaluation.evaluation import Job
-from jobs.runner import places
+from jobs.runner import lifecycle, places
 from jobs.runner.console import say
-from jobs.runner.execution import Execution
+from jobs.runner.corpus_job import CorpusJob
+from jobs.runner.lifecycle import Outcome
+from jobs.runner.opening import check_request
+from jobs.runner.options import Request
 from jobs.runner.writer import RunWriter
-from jobs.traces.preparing import TeachingRequest, prepare
-from jobs.traces.publishing import Outcome, publish
-from jobs.traces.resuming import resume, stored_run
-from mmsi import storage
-from mmsi.records import Failure, Result
-from mmsi.run import record
-from mmsi.run.lease import Lease
+from jobs.traces.asking import TeachingPass
+from jobs.traces.publishing import publish
+from jobs.traces.settings import teacher_settings
+from mmsi.errors import Refusal
+from mmsi.records import Clip, Failure, Result, Sample
+from mmsi.run import fingerprint, layout, ownership
+from mmsi.run.journal import Entry, Journal
+from mmsi.run.record import Status, TracesRecord
+from mmsi.stages.builtin import REASONING
 from mmsi.stages.pools import Plan
-from mmsi.traces import tables
-from mmsi.traces.judge import Attempts, Case, Judge, Rules, remove_attempts, verdict
-from mmsi.traces.trace import FORMAT_VERSION, KIND
-from operators.execution.ray_cluster import Cluster
-from operators.teacher.line import Switchboard
+from mmsi.tasks import TASKS
+from mmsi.traces.judge import Attempts, Case, Judge, Rules
+from mmsi.traces.trace import FORMAT_VERSION
+from operators.execution.executor import Executor
 
-_FRUITLESS_SAMPLES = 5
+_TEACHER = {REASONING.name: "operators.teacher.operator:Teach"}
+_TEST_SPLIT = re.compile(r"(?<![A-Za-z])(?i:test)|(?<=[a-z])Test")
+_IN_TEST_SPLIT = "in a test split (a student that learns from it cannot be scored on it; --allow-test-split takes it)"
 
 
-def make_traces(request: TeachingRequest, cluster: Cluster) -> Outcome:
+@dataclass(frozen=True, slots=True)
+class TeachingRequest(Request):
+    max_requests: int | None = None
+    allow_test_split: bool = False
+
+
+def make_traces(request: TeachingRequest, executor: Executor) -> Outcome[TracesRecord]:
     began = time.monotonic()
-    job = prepare(request, cluster)
-    with closing(job.workload.index):
-        places.stored_record(job.output)  # Refuses a store that cannot be reached.
-        rules = Rules(job.settings.reasoning.depth, job.settings.traces.tries, request.max_requests)
-        with Lease(job.output).held(say) as lease:
-            return _run(job, rules, lease, cluster, began)
+    return lifecycle.run(Teaching(request, executor), began)
 
 
-def _run(job: Job, rules: Rules, lease: Lease, cluster: Cluster, began: float) -> Outcome:
-    workload = job.workload
-    stored, attempts = stored_run(job) or (None, None)
-    content = evaluation.record_of(job, stored, None)
-    cases = {one.clip.sample_id: Case(one.answer, workload.inputs_of(one.clip)) for one in workload.index.selected()}
-    judge = Judge(attempts or Attempts(job.output, content["run_id"]), cases, rules, lease.check)
-    unjournalled = resume(job, judge, content["run_id"]) if stored else []
-    plan = (
-        evaluation.plan_of(job, lease, cluster) if workload.index.count_pending() and not judge.budget_spent else None
-    )
-    content = evaluation.record_of(job, content, plan) | {"kind": KIND, "traces_format_version": FORMAT_VERSION}
+class Teaching(CorpusJob[TracesRecord]):
+    NOUN = "teacher's run"
+    request: TeachingRequest
 
-    with RunWriter(job.output, lease, content, began) as writer:
-        if not stored:
-            _remove_results(job.output)
-        for entry in unjournalled:
-            writer.add(entry)
-        stopped_early = plan is not None and not _teach(job, plan, judge, writer, cluster)
-        return publish(writer, job, judge, stopped_early=stopped_early and not judge.budget_spent)
+    def __init__(self, request: TeachingRequest, executor: Executor) -> None:
+        self._left_out: Counter[str] = Counter()
+        self._unjournalled: list[Entry] = []
+        checked = check_request(request, executor)
+        super().__init__(request, replace(checked, settings=teacher_settings(checked.settings)), executor)
 
+    def wants(self, sample: Sample) -> bool:
+        if not self.request.allow_test_split and _TEST_SPLIT.search(sample.split or ""):
+            self._left_out[_IN_TEST_SPLIT] += 1
+        elif not TASKS[sample.clip.task].has_participants:
+            self._left_out["of a temporal task, which has no traces"] += 1
+        elif sample.answer is None:
+            self._left_out["without a gold answer to judge a trace by"] += 1
+        else:
+            return True
+        return False
 
-def _remove_results(run: str) -> None:
-    """Reviews stay: they are a person's work, and count for no other text than the one reviewed."""
-    record.remove_results(run)
-    remove_attempts(run)
-    for name in tables.FILES.values():
-        storage.remove(storage.join(run, name))
-
-
-def _teach(job: Job, plan: Plan, judge: Judge, writer: RunWriter, cluster: Cluster) -> bool:
-    from operators.teacher.pipeline import driver_host  # Importing Ray Data takes seconds.
-
-    say(f"Pools: {plan}.")
-    try:
-        with Switchboard(judge, driver_host()) as switchboard:
-            teaching = _Teaching(job, writer, plan, cluster, judge, switchboard)
-            teaching.record(job.earlier.failures(job.workload) if job.earlier else [])
-            teaching.record(list(_hopeless(job)))
-            return teaching.run()
-    finally:
-        writer.lease.check()
-        judge.attempts.store_requests()
-
-
-def _hopeless(job: Job) -> Iterator[Result]:
-    """Where the labels stand in for references, a gold answer may be somebody whom the teacher is never offered."""
-    for clip in job.workload.index.pending():
-        gold = job.workload.index.sample(clip.sample_id).answer
-        if gold not in {participant.name for participant in job.workload.participants(clip.scene)}:
-            reason = f"its answer, {gold}, is in no cue of scene {clip.scene}. List the scene in references.jsonl."
-            yield Result(clip.sample_id, clip.task, failure=Failure("reasoning", reason))
-
-
-class _Teaching(Execution):
-    TITLE = "Teaching"
-
-    def __init__(
-        self, job: Job, writer: RunWriter, plan: Plan, cluster: Cluster, judge: Judge, switchboard: Switchboard
-    ) -> None:
-        from operators.teacher.pipeline import TeachingPipeline
-
-        super().__init__(job.workload, writer, plan, job.models, job.request.max_failures, cluster)
-        self._pipeline = TeachingPipeline(job.settings, plan, job.models.revisions_by_name, switchboard.address)
-        self._judge, self._switchboard = judge, switchboard
-        self._fruitless = 0
-
-    def record(self, results: Iterable[Result]) -> None:
-        if self._switchboard.error:
-            raise self._switchboard.error
-        for result in results:
-            super().record([result])
-            if result.failure is None:
-                self._watch_form(result.sample_id)
-
-    def _watch_form(self, sample_id: str) -> None:
-        """A teacher that never keeps the form would use up all tries on all samples before the summary told of it."""
-        faults = [
-            verdict(one.trace, None, self._judge.rules.depth).reason for one in self._judge.attempts.of(sample_id)
-        ]
-        self._fruitless = self._fruitless + 1 if faults and all(faults) else 0
-        if self._fruitless == _FRUITLESS_SAMPLES:
-            say(
-                f"Warning: {_FRUITLESS_SAMPLES} samples in a row got only malformed replies (the last: {faults[-1]}). "
-                "If replies are cut off, stop the job and raise reasoning.max_new_tokens."
+    def check_selection(self) -> None:
+        if reasons := "; ".join(f"{count:,} {why}" for why, count in self._left_out.items()):
+            if not self.workload.index.count():
+                raise Refusal(f"{self.corpus.manifest} has no sample for a teacher. Left out: {reasons}.")
+            say(f"Samples left out: {reasons}.")
+        if unknown := self.workload.scenes_without_references():
+            raise Refusal(
+                f"{self.corpus.manifest} has no references for scene {unknown[0]!r}, so the teacher's answers could "
+                "not be compared with the gold names. Add references, or enrol with `mmsi eval`, give the "
+                "participants in its references.jsonl their gold names, and pass that as --references."
             )
 
-    def _should_stop(self, results: Iterable[Result]) -> bool:
-        stopping = super()._should_stop(results) or self._judge.budget_spent
-        if stopping:
-            self._switchboard.drain(self._pipeline.settings.reasoning.deadline)
-        return stopping
+    def default_output(self) -> str:
+        asked = self.request.references, self.request.split
+        identity = fingerprint.digest(places.lasting_name(self.corpus), self.fingerprints, *asked)
+        output = places.default_output(f"{self.corpus.name}-traces", identity)
+        say(f"Note: the default output changes with the date. To resume on another day, pass --output {output}")
+        return output
+
+    def new_record(self) -> TracesRecord:
+        return TracesRecord(**self.record_fields(), traces_format_version=FORMAT_VERSION)
+
+    def continues(self, stored: TracesRecord) -> bool:
+        self.require_own_kind(stored)
+        if stored.traces_format_version > FORMAT_VERSION:
+            raise Refusal(f"{self.output} was written by a later version. Upgrade omni-mmsi.")
+        if ownership.journal_files(self.output, f"attempts/{stored.run_id}/"):
+            return True
+        if stored.counts.get("attempts"):
+            self.refuse(
+                f"has lost the attempts in its {layout.JOURNAL}/ folder, so they would be paid for again "
+                "unless that is restored."
+            )
+        return not self.differences(stored)  # Mending a wrong URL needs no --overwrite.
+
+    def open(self, writer: RunWriter[TracesRecord], resumed: TracesRecord | None) -> None:
+        workload, attempts = self.workload, Attempts(self.output, writer.record.run_id)
+        cases = {s.clip.sample_id: Case(s.answer, workload.inputs_of(s.clip)) for s in workload.index.selected()}
+        rules = Rules(self.settings.reasoning.depth, self.settings.traces.tries, self.request.max_requests)
+        self._new_judge = partial(Judge, attempts, cases, rules, writer.lease.check)
+        self._judge = self._new_judge()
+        if resumed:
+            self.resume(resumed)
+        if workload.index.count_pending() and not self._judge.budget_spent():
+            self.make_plan(writer)
+
+    def resume(self, stored: TracesRecord) -> None:
+        """Leaves pending the samples that need more tries."""
+        workload, attempts = self.workload, self._judge.attempts
+        tried = {
+            sample_id: Entry(attempts.inputs[sample_id], Result(sample_id, made[-1].trace.task, made[-1].trace.cues))
+            for sample_id, made in attempts.by_sample.items()
+        }
+        self.refuse_if_changed(workload.resume(tried.values(), retry_failed=False))
+        selected = {sample.clip.sample_id for sample in workload.index.selected()}
+        finished = set(filter(self._judge.is_finished, selected))
+        workload.index.forget(selected - finished)
+        ended = {entry.result.sample_id: entry for entry in Journal(self.output, stored.run_id).entries()}
+        failed = {sample_id: entry for sample_id, entry in ended.items() if entry.result.failure}
+        workload.resume((failed[each] for each in failed.keys() - finished), retry_failed=self.request.retry_failed)
+        self._unjournalled = [tried[each] for each in finished if each in failed or each not in ended]
+        say(
+            f"Resuming: {len(finished):,} of {len(selected):,} samples are finished, "
+            f"after {attempts.requests:,} requests."
+        )
+
+    def run(self, writer: RunWriter[TracesRecord]) -> Status:
+        for entry in self._unjournalled:
+            writer.add(entry)
+        finished = self.plan is None or self._teach(writer, self.plan)
+        publish(writer, self.workload, self._judge, self.settings)
+        if not (finished or self._judge.budget_spent()):
+            return "stopped"
+        return "budget spent" if writer.record.counts["unfinished"] else "complete"
+
+    def _teach(self, writer: RunWriter[TracesRecord], plan: Plan) -> bool:
+        with self.executor.share(self._new_judge) as judge:
+            pipeline = replace(self.pipeline(plan), operators=_TEACHER, service=judge)
+            teaching = TeachingPass(self.workload, writer, self.executor, pipeline, self.request.max_failures)
+            teaching.record(self.earlier.failures(self.workload) if self.earlier else [])
+            teaching.fail(self._unanswerable)
+            try:
+                finished = teaching.run()
+            except BaseException:
+                with suppress(Exception):  # The first error is the one to show.
+                    judge("close", 0)
+                raise
+            self._judge.attempts = judge("close", 0)
+        return finished
+
+    def _unanswerable(self, clip: Clip) -> Failure | None:
+        """Where the labels stand in for references, a gold answer may be somebody whom the teacher is never offered."""
+        gold = self.workload.index.sample(clip.sample_id).answer
+        if gold in {participant.name for participant in self.workload.participants(clip.scene)}:
+            return None
+        reason = f"its answer, {gold}, is in no cue of scene {clip.scene}. List the scene in references.jsonl."
+        return Failure("reasoning", reason)

@@ -1,27 +1,26 @@
-"""The chosen samples as usable_samples: each with its cues, its people and the reply to learn."""
+"""The samples to train on: each with its cues, its people and the reply to learn."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from jobs.evaluation.evaluation import evaluate
+from jobs.runner import lifecycle
 from jobs.runner.console import say
 from jobs.runner.earlier_cues import EarlierCues
 from jobs.runner.workload import Workload
+from jobs.training.cues import CuesJob
 from jobs.training.options import TRACE_CUES
 from jobs.training.selection import Selection
 from mmsi.errors import Refusal, SampleError
 from mmsi.records import Participant, Sample
-from mmsi.run.failure_budget import FailureBudget
 from mmsi.run.fingerprint import digest
-from mmsi.stages import needs
-from mmsi.tasks import TASKS, temporal_tasks
+from mmsi.stages import needs, registry
+from mmsi.tasks import TASKS
 from mmsi.traces import form
 from mmsi.traces.trace import Trace
 from mmsi.training.examples import TrainingSample
 from operators.execution.executor import Executor
 
-_FILES_PROBED = 8
 _NO_REFERENCES = (
     "its scene has no references, and the names of an automatic enrolment need not be those of its answer. "
     "List the scene's participants in references.jsonl, or give a table with --references."
@@ -39,18 +38,21 @@ class TrainingData:
 
 def gather(selection: Selection, cues_output: str, executor: Executor) -> TrainingData:
     """Cues from the tools are a run of their own in `cues_output`, which resumes like any other."""
-    request, settings, corpus = selection.asked.request, selection.settings, selection.opening.corpus
+    request, settings, corpus = selection.request, selection.settings, selection.checked.corpus
     stages = needs.perception_stages(selection.tasks, settings)
     earlier = None
-    if request.cues == "tools" and stages:
-        _perceive(selection, stages, cues_output, executor)
-        earlier = EarlierCues(cues_output)
+    if needs.stages_to_run(selection.tasks, settings, request.cues):
+        _perceive(selection, cues_output, executor)
+        earlier = EarlierCues(cues_output, settings)
+        stages = needs.stages_to_run(selection.tasks, settings, request.cues)
     elif request.cues not in ("tools", "gold", TRACE_CUES):
-        earlier = EarlierCues(request.cues)
+        earlier = EarlierCues(request.cues, settings)
     samples = earlier.attach(selection.samples()) if earlier else selection.samples()
     if request.cues == TRACE_CUES:
         samples = _with_trace_cues(samples, selection)
-    workload = Workload(corpus, replace(request, split=None, limit=None), samples)
+    workload = Workload(
+        corpus, replace(request, split=None, limit=None), samples, plugin_cues=registry.plugin_cues(settings)
+    )
     with closing(workload.index) as index:
         workload.look_at_recordings(needed=needs.reasoner_uses_media(settings, selection.tasks))
         unnamed = set(workload.scenes_without_references())
@@ -61,62 +63,39 @@ def gather(selection: Selection, cues_output: str, executor: Executor) -> Traini
             earlier.check(workload, stages, transcript=settings.temporal.transcript)
             failed = earlier.failures(workload)
             failures = {each.sample_id: [each.failure.stage, each.failure.reason] for each in failed if each.failure}
-        usable_samples, prints, model_labelled = [], [], 0
+        usable, prints, model_labelled = [], [], 0
         for sample in (each for each in index.selected() if each.clip.sample_id not in failures):
             clip = sample.clip
             participants = () if clip.scene in unnamed else workload.participants(clip.scene)
             try:
-                usable = _sample(sample, participants, selection.traces.get(clip.sample_id), settings.reasoning.depth)
+                one = _sample(sample, participants, selection.traces.get(clip.sample_id), settings.reasoning.depth)
             except SampleError as error:
                 failures[clip.sample_id] = ["labels", str(error)]
                 continue
-            usable_samples.append(usable)
-            labels = usable.answer, usable.events, usable.trace, usable.trace_players
+            usable.append(one)
+            labels = one.answer, one.events, one.trace, one.trace_players
             prints.append(digest(clip.sample_id, clip.scene, workload.inputs_of(clip), labels))
             model_labelled += sample.extra.get("label_source") == "model-labelled"
-        if not usable_samples:
+        if not usable:
             sample_id, (_, reason) = next(iter(failures.items()))
             raise Refusal(f"none of the {len(failures):,} samples can be trained on. The first, {sample_id}: {reason}")
-        files = dict.fromkeys(workload.reference_files(index.scenes()[:_FILES_PROBED]), "a reference")
-        files |= {video: "a recording" for video in index.videos_of_a_few(_FILES_PROBED) if index.version(video)}
-    return TrainingData(usable_samples, failures, digest(prints), model_labelled, files)
+        return TrainingData(usable, failures, digest(prints), model_labelled, workload.some_files())
 
 
-def _perceive(selection: Selection, stages: tuple[str, ...], output: str, executor: Executor) -> None:
-    request, corpus = selection.asked.request, selection.opening.corpus
+def _perceive(selection: Selection, output: str, executor: Executor) -> None:
+    corpus = selection.checked.corpus
     clips = (sample.clip for sample in selection.samples())
-    if not any(corpus.participants(clip.scene) or not TASKS[clip.task].has_participants for clip in clips):
+    named = (corpus.participants(clip.scene) or not TASKS[clip.task].has_participants for clip in clips)
+    if selection.request.cues == "tools" and not any(named):
         raise Refusal(f"no sample of {corpus.manifest} can be trained on: {_NO_REFERENCES}")
-    overrides = {key: value for key, value in request.overrides.items() if not key.startswith("reasoning.adapter")}
-    overrides |= {"report.samples": 0, "reasoning.depth": "none"}
-    # Its answers are not used, so they come as cheaply as they can.
-    if not temporal_tasks(sample.clip.task for sample in _in_split(selection)):
-        overrides |= {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": "people" in stages}
-    else:
-        overrides |= {"reasoning.max_new_tokens": 1, "timechat.max_new_tokens": 1, "temporal.frames": 1}
-    run = replace(
-        request,
-        output=output,
-        profile=selection.opening.profile,
-        overrides=overrides,
-        split=selection.split,
-        # Samples without a split cannot be asked for alone.
-        limit=request.limit if selection.split or all(not each.split for each in corpus.samples()) else None,
-        max_failures=FailureBudget(1.0, is_share=True),  # The training counts them, against its own budget.
-        overwrite=False,
-    )
     say(f"First the cues, as a run in {output}.")
     try:
-        evaluate(run, executor)
+        lifecycle.run(CuesJob(selection, output, executor, overwrite=False))
     except Refusal:
         # Cues that still hold are kept even so: --overwrite is mostly for another learning rate.
-        if not request.overwrite:
+        if not selection.request.overwrite:
             raise
-        evaluate(replace(run, overwrite=True), executor)
-
-
-def _in_split(selection: Selection) -> Iterator[Sample]:
-    return (sample for sample in selection.opening.corpus.samples() if selection.split in (None, sample.split))
+        lifecycle.run(CuesJob(selection, output, executor, overwrite=True))
 
 
 def _with_trace_cues(samples: Iterable[Sample], selection: Selection) -> Iterator[Sample]:

@@ -10,8 +10,9 @@ from mmsi.errors import Refusal
 
 
 @dataclass(frozen=True, slots=True)
-class TrainingRequest:
-    request: Request  # Its `cues` may also be TRACE_CUES.
+class TrainingRequest(Request):
+    """Its `cues` may also be TRACE_CUES."""
+
     traces: str | None = None
     reviewed_only: bool = False
 
@@ -34,6 +35,8 @@ def add_export_options(parser: argparse.ArgumentParser) -> None:
     add("--split", metavar="NAME", help="the samples of this split (default: train)")
     add("--limit", metavar="N", type=int, help="only the first N samples")
     add("--cues", metavar="tools|gold|RUN", help="perceive them, or take the labels' or a run's")
+    add("--stage", metavar="NAME", action="append", default=[], help="as for `mmsi train`")
+    options.add_executor_option(parser)
     add_trace_options(parser)
     parser.set_defaults(reasoner=None, adapter=[])
 
@@ -44,5 +47,4 @@ def training_request_from(arguments: argparse.Namespace) -> TrainingRequest:
     if arguments.limit is not None and arguments.limit < 1:
         raise Refusal("--limit takes a whole number above zero.")
     cues = arguments.cues or (TRACE_CUES if arguments.traces else "tools")
-    request = replace(options.request_from(arguments), cues=cues)
-    return TrainingRequest(request, arguments.traces, arguments.reviewed_only)
+    return replace(options.request_from(arguments, TrainingRequest), cues=cues)

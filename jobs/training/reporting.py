@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from jobs.runner.console import Progress, say
+from jobs.runner.lifecycle import Outcome
 from mmsi import storage
 from mmsi.settings import loading
 from mmsi.tasks import TASKS
@@ -28,7 +29,7 @@ def announce(spec: TrainingSpec, workers: Workers, *, resumed: bool) -> None:
 
 
 @contextmanager
-def watching(spec: TrainingSpec) -> Iterator[None]:
+def showing_progress(spec: TrainingSpec) -> Iterator[None]:
     """Shows what the leading worker leaves in the output, which it can reach from any node."""
     steps_before, total = {}, 0
     for plan in spec.plans:
@@ -60,7 +61,8 @@ def watching(spec: TrainingSpec) -> Iterator[None]:
             watcher.join()
 
 
-def summary(output: str, record: folders.Stored, allowed_failures: int) -> str:
+def summary(outcome: Outcome[folders.TrainingRecord]) -> str:
+    output, record = outcome.run, outcome.record
     lines, counts, cards = [], record.counts, []
     for name, folder in folders.adapter_folders(output, record).items():
         if card := folders.finished_card(folder, record.training_id):
@@ -75,8 +77,8 @@ def summary(output: str, record: folders.Stored, allowed_failures: int) -> str:
         lines.append(f"First failure: {record.first_failure}")
     if record.status == "stopped":
         lines.append("Stopped early: too many samples failed. Mend the cause, or raise --max-failures, and run again.")
-    elif counts["failed"] > allowed_failures:
-        lines.append(f"More samples failed than --max-failures allows ({allowed_failures:,}).")
+    elif outcome.too_many_failures:
+        lines.append(f"More samples failed than --max-failures allows ({outcome.allowed_failures:,}).")
     lines += [f"Warning: {warning}" for warning in record.warnings]
     if record.status == "complete":
         lines.append(f"Use it with: mmsi eval CORPUS {shlex.join(_eval_options(output, record, cards))}")
@@ -97,9 +99,9 @@ def _figures(epoch: Mapping[str, Any]) -> str:
     return text
 
 
-def _eval_options(output: str, record: folders.Stored, cards: list[folders.Stored]) -> list[str]:
+def _eval_options(output: str, record: folders.TrainingRecord, cards: list[folders.Card]) -> list[str]:
     """Those that give the adapter the model and the prompt that it was trained with."""
-    reasoning = record.settings["reasoning"]
+    profile, reasoning = str(record.profile), record.settings["reasoning"]
     wanted = {f"reasoning.{name}": reasoning[name] for name in ("model", "templates")}
     wanted["allow_random_weights"] = record.settings["allow_random_weights"]
     prompts = {task: prompt for card in cards for task, prompt in card["prompts"].items()}
@@ -107,12 +109,13 @@ def _eval_options(output: str, record: folders.Stored, cards: list[folders.Store
         wanted |= prompt["settings"]
     if any(TASKS[task].has_participants for task in prompts):
         wanted["reasoning.prior_weight"] = 0
-    usual = loading.flatten(loading.load(record.profile).model_dump(mode="json"))
+    usual = loading.flatten(loading.load(profile).model_dump(mode="json"))
     changes = [adapter_cards.assignment(key, value) for key, value in wanted.items() if value != usual[key]]
     return [
         "--profile",
-        record.profile,
+        profile,
         "--adapter",
         output,
+        *(word for stage in record.settings.get("stages", ()) for word in ("--stage", stage)),
         *(word for each in changes for word in ("--set", each)),
     ]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from jobs.runner.console import say
-from jobs.runner.opening import Opening, open_request
+from jobs.runner.opening import CheckedRequest, Resumable, check_request
 from jobs.training.options import TRACE_CUES, TrainingRequest
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Sample
-from mmsi.run import record
+from mmsi.run import layout, record
 from mmsi.settings import Settings, loading
 from mmsi.tasks import TASKS
 from mmsi.temporal.frame_sampling import suited_to
@@ -24,8 +24,8 @@ _PAPERS_DEPTH = "2-step"
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    asked: TrainingRequest
-    opening: Opening
+    request: TrainingRequest
+    checked: CheckedRequest
     settings: Settings
     split: str | None  # None: the samples that have none.
     traces: Mapping[str, Trace]
@@ -33,30 +33,35 @@ class Selection:
     tasks: tuple[str, ...]
 
     def samples(self) -> Iterator[Sample]:
-        return (sample for sample in self.opening.corpus.samples() if sample.clip.sample_id in self.chosen)
+        return (sample for sample in self.checked.corpus.samples() if sample.clip.sample_id in self.chosen)
 
 
-def select(asked: TrainingRequest, executor: Executor) -> Selection:
-    request = replace(asked.request, corpus=_corpus_in(asked.request.corpus or ""))
-    asked = replace(asked, request=request)
+def select(request: TrainingRequest, executor: Executor, resumable: Resumable = lambda _: None) -> Selection:
+    request = replace(request, corpus=_corpus_in(request.corpus or ""))
     # Like gold cues, those of the traces need no recording.
-    opening = open_request(replace(request, cues="gold") if request.cues == TRACE_CUES else request, executor)
-    corpus, traces = opening.corpus, _traces(asked)
+    checked = check_request(
+        replace(request, cues="gold") if request.cues == TRACE_CUES else request, executor, resumable
+    )
+    if request.cues == TRACE_CUES and checked.settings.stages:
+        raise Refusal(
+            "traces do not hold a plug-in's cues. Give --cues with the traces' own run, or leave out --stage."
+        )
+    corpus, traces = checked.corpus, _traces(request)
     split = _split(Counter(sample.split for sample in corpus.samples()), request.split, corpus.manifest)
     tasks, total = {}, 0
     for sample in islice((sample for sample in corpus.samples() if sample.split == split), request.limit):
         total += 1
         labelled = sample.answer is not None if TASKS[sample.clip.task].has_participants else bool(sample.events)
-        if labelled and (not asked.traces or sample.clip.sample_id in traces):
+        if labelled and (not request.traces or sample.clip.sample_id in traces):
             tasks[sample.clip.sample_id] = sample.clip.task
-    needed = f"a trace in {asked.traces} and an `answer`" if asked.traces else "an `answer` or `events`"
+    needed = f"a trace in {request.traces} and an `answer`" if request.traces else "an `answer` or `events`"
     if not tasks:
         raise Refusal(f"none of the {total:,} samples chosen from {corpus.manifest} has {needed}, to train on.")
     if len(tasks) < total:
         say(f"Note: {len(tasks):,} of {total:,} samples have {needed}. The others are left out.")
     names = tuple(task for task in TASKS if task in set(tasks.values()))
-    settings = suited_to(names, _for_a_student(opening.settings, asked, names))
-    return Selection(asked, opening, settings, split, traces, frozenset(tasks), names)
+    settings = suited_to(names, _for_a_student(checked.settings, request, names))
+    return Selection(request, checked, settings, split, traces, frozenset(tasks), names)
 
 
 def _corpus_in(location: str) -> str:
@@ -64,17 +69,17 @@ def _corpus_in(location: str) -> str:
     folder = storage.absolute(location)
     with storage.reaching(folder):
         stored = record.read(folder)
-    return storage.join(folder, "corpus") if stored and stored.get("kind") == "labelling" else location
+    return storage.join(folder, layout.CORPUS) if stored and stored.kind == "labelling" else location
 
 
-def _traces(asked: TrainingRequest) -> dict[str, Trace]:
-    if not asked.traces:
+def _traces(request: TrainingRequest) -> dict[str, Trace]:
+    if not request.traces:
         return {}
     from mmsi.traces.kept import kept_traces
 
-    traces = kept_traces(asked.traces, reviewed_only=asked.reviewed_only)
-    if not traces and asked.reviewed_only:
-        raise Refusal(f"no trace in {asked.traces} is accepted. Run `mmsi review` on it, or drop --reviewed-only.")
+    traces = kept_traces(request.traces, reviewed_only=request.reviewed_only)
+    if not traces and request.reviewed_only:
+        raise Refusal(f"no trace in {request.traces} is accepted. Run `mmsi review` on it, or drop --reviewed-only.")
     return traces
 
 
@@ -99,7 +104,7 @@ def _split(sizes: Counter[str | None], asked: str | None, manifest: str) -> str 
     return None
 
 
-def _for_a_student(settings: Settings, asked: TrainingRequest, tasks: tuple[str, ...]) -> Settings:
+def _for_a_student(settings: Settings, request: TrainingRequest, tasks: tuple[str, ...]) -> Settings:
     """The prompt must ask for the reply that is taught. And validation measures the model, without the prior."""
     reasoning = settings.reasoning
     if reasoning.backend != "model":
@@ -110,12 +115,12 @@ def _for_a_student(settings: Settings, asked: TrainingRequest, tasks: tuple[str,
             "without some inputs, turn them off, as in `--set reasoning.verbal_cues=false`."
         )
     depth: str = reasoning.depth
-    if asked.traces and "depth" not in reasoning.model_fields_set:
+    if request.traces and "depth" not in reasoning.model_fields_set:
         depth = _PAPERS_DEPTH
-    elif not asked.traces and depth != "none" and any(TASKS[task].has_participants for task in tasks):
-        if "reasoning.depth" in asked.request.overrides:
+    elif not request.traces and depth != "none" and any(TASKS[task].has_participants for task in tasks):
+        if "reasoning.depth" in request.overrides:
             raise Refusal(f"reasoning.depth={depth} needs traces to learn from. Give --traces, or set it to none.")
         depth = "none"
     if depth != reasoning.depth:
-        say(f"Note: training {'on' if asked.traces else 'without'} traces, so reasoning.depth is {depth}.")
+        say(f"Note: training {'on' if request.traces else 'without'} traces, so reasoning.depth is {depth}.")
     return loading.changed(settings, {"reasoning.depth": depth, "reasoning.prior_weight": 0, "reasoning.prior": None})

@@ -1,4 +1,4 @@
-"""A recording that is to be labelled, its scene, and the parts in which it is heard."""
+"""A recording that is to be labelled, its scene, and the parts in which it is transcribed."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -46,7 +46,7 @@ class Recording:
             yield Clip(f"{self.name}@{start:.0f}", self.scene, STI.name, self.video, start, end)
 
 
-def heard(chunk: Chunk) -> Iterator[Result]:
+def transcribed(chunk: Chunk) -> Iterator[Result]:
     """Each part's turns, with their language. A part is made of whole windows, so all their words are its own."""
     for clip in chunk.clips:
         unbounded = replace(clip, start=0.0, end=math.inf)

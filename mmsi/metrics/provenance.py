@@ -3,8 +3,8 @@
 from collections import Counter
 
 from mmsi import storage
-from mmsi.run.warning_kinds import ScoringWarning
 from mmsi.records import Cues, Sample
+from mmsi.run.warning_kinds import ScoringWarning
 
 _MOST_MODELS = 5
 _LONGEST_NAME = 200

@@ -35,6 +35,7 @@ def renamed(result: Result, renaming: Renaming) -> Result:
     cues = Cues(
         tuple(replace(turn, speaker=name(turn.speaker)) for turn in result.cues.utterances),
         tuple(replace(person, participant=name(person.participant)) for person in result.cues.people),
+        result.cues.extra,
     )
     answer = result.answer and replace(
         result.answer,

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from mmsi.attribution.boxes import iou
 from mmsi.metrics.temporal.names import HEADLINES, Figures
-from mmsi.run.record import Record
 from mmsi.records import Cues, Person, Result, Sample
+from mmsi.run.record import Record
 
 CAUSES = {
     "failed": "Failed or unparsed",

@@ -6,9 +6,6 @@ from collections.abc import Collection, Sequence
 from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
-from mmsi.stages.cue_rows import from_rows
-from mmsi.stages.declarations import Cue
-from mmsi.stages.reasoner_inputs import shown
 from mmsi.reasoning.names import namings
 from mmsi.reasoning.templating import Places, Templates, defuse
 from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
@@ -16,6 +13,9 @@ from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
+from mmsi.stages.cue_rows import from_rows
+from mmsi.stages.declarations import Cue
+from mmsi.stages.reasoner_inputs import shown
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.instructions import FORMS, task_text
 

@@ -31,3 +31,6 @@ class FailureBudget:
 
     def __str__(self) -> str:
         return f"{100 * self.amount:g}%" if self.is_share else f"{self.amount:g}"
+
+
+NO_LIMIT = FailureBudget(1, is_share=True)

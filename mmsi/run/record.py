@@ -206,7 +206,9 @@ def require_answers(run: str) -> Record:
             "Give it to `mmsi review`, or as --traces to `mmsi train` or `mmsi export CORPUS --format llama-factory`."
         )
     if record.kind == "cues":
-        raise Refusal(f"{storage.redact(run)} holds a training's cues, and no answers. Give it as --cues to `mmsi eval`.")
+        raise Refusal(
+            f"{storage.redact(run)} holds a training's cues, and no answers. Give it as --cues to `mmsi eval`."
+        )
     return record
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mmsi.stages.reasoner_inputs import attributes_itself
 from mmsi.run import fingerprint
 from mmsi.settings import Settings
 from mmsi.stages import needs
+from mmsi.stages.reasoner_inputs import attributes_itself
 from mmsi.sweep.degradation import Degradation
 
 

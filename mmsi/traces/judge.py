@@ -16,7 +16,6 @@ from mmsi.traces.documents import Documents
 from mmsi.traces.trace import Attempt, Trace
 
 
-
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Literal["kept", "wrong", "malformed"]

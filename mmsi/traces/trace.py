@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from mmsi.records import Cues, Player
 
-KIND = "traces"
 """In the run.json of a teacher's run."""
 FORMAT_VERSION = 1
 """Of its attempts, tables and reviews."""

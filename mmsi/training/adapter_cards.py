@@ -59,7 +59,7 @@ def assignment(key: str, value: object) -> str:
     return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
 
 
-def _differences(card: folders.Stored, task: str, settings: Settings, revision: str) -> list[str]:
+def _differences(card: folders.Card, task: str, settings: Settings, revision: str) -> list[str]:
     found, base = [], card["base_model"]
     if base["revision"] != revision:
         found.append(
@@ -87,8 +87,7 @@ def _adapters_in(location: str) -> dict[str, str]:
     if checkpoints.on_hub(location):
         return {}
     output = storage.absolute(location)
-    with storage.reaching(output):
-        record = folders.read(output, folders.RECORD)
+    record = folders.read_record(output)
     if record is None:
         return {}
     if record.status != "complete":
@@ -98,7 +97,7 @@ def _adapters_in(location: str) -> dict[str, str]:
     return by_task if len(places) > 1 else {}
 
 
-def _card(adapter: str, setting: str, revision: str) -> folders.Stored | None:
+def _card(adapter: str, setting: str, revision: str) -> folders.Card | None:
     if checkpoints.on_hub(adapter):
         adapter = str(checkpoints.fetch(adapter, setting, revision, ["adapter_config.json", folders.CARD]))
-    return folders.read(adapter, folders.CARD)
+    return folders.read_card(adapter)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Prompt
-from mmsi.stages.reasoner_inputs import shown
-from mmsi.stages.registry import plugin_cues
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
 from mmsi.records import Clip, Event, Participant, Player
 from mmsi.settings import Settings
+from mmsi.stages.reasoner_inputs import shown
+from mmsi.stages.registry import plugin_cues
 from mmsi.tasks import TASKS
 from mmsi.temporal.answers import written
 from mmsi.training import seats
@@ -40,7 +40,10 @@ class Example:
 class ExampleWriter:
     def __init__(self, settings: Settings, media: frozenset[str]) -> None:
         """`media` is what the model takes."""
-        self._write_prompt, self._media = PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings)), media
+        self._write_prompt, self._media = (
+            PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings)),
+            media,
+        )
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal
 

@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mmsi import storage
-from mmsi.errors import Refusal
+from pydantic import Field
 
-FORMAT_VERSION = 1
+from mmsi import storage
+from mmsi.run.record import JobRecord, new_id, parsed, read_json
+
 RECORD = "training.json"
 CARD = "adapter_card.json"
 CURVE = "loss.svg"
@@ -16,48 +17,55 @@ CUES = "cues"
 CHECKPOINTS = "checkpoints"
 PROGRESS = f"{CHECKPOINTS}/progress.json"
 
-Stored = dict[str, Any]
+Card = dict[str, Any]
 
 
 def checkpoint_of(output: str, adapter: str) -> str:
     return storage.join(output, CHECKPOINTS, f"{adapter}.safetensors")
 
 
-def read(folder: str, name: str) -> Stored | None:
-    """The record or the card, or None where there is none of ours."""
-    try:
-        stored = json.loads(storage.read(storage.join(folder, name)))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    if not isinstance(stored, dict) or not {"format_version", "training_id"} <= stored.keys():
-        return None
-    if stored["format_version"] != FORMAT_VERSION:
-        raise Refusal(f"{storage.join(folder, name)} was written by a later version. Upgrade omni-mmsi.")
-    return stored
+class TrainingRecord(JobRecord):
+    FILE = RECORD
+    KEPT_ON_RESUME = (*JobRecord.KEPT_ON_RESUME, "training_id")
+
+    training_id: str = Field(default_factory=new_id)
+    data: dict[str, Any] = {}
+    base_model: dict[str, Any] = {}
+    adapters: dict[str, dict[str, Any]] = {}
 
 
-def finished_card(folder: str, training_id: str) -> Stored | None:
+def read_record(output: str) -> TrainingRecord | None:
+    with storage.reaching(output):
+        content = read_json(output, RECORD, "training_id")
+    return None if content is None else parsed(TrainingRecord, content, output)
+
+
+def read_card(folder: str) -> Card | None:
+    return read_json(folder, CARD, "training_id")
+
+
+def finished_card(folder: str, training_id: str) -> Card | None:
     """The card is written last, so an adapter that has one is whole."""
-    card = read(folder, CARD)
+    card = read_card(folder)
     return card if card and card["training_id"] == training_id else None
 
 
-def adapter_folders(output: str, record: Stored) -> dict[str, str]:
+def adapter_folders(output: str, record: TrainingRecord) -> dict[str, str]:
     """By the adapter's name."""
     return {name: storage.join(output, adapter["folder"]) for name, adapter in record.adapters.items()}
 
 
-def remove_checkpoints(output: str, record: Stored) -> None:
+def remove_checkpoints(output: str, record: TrainingRecord) -> None:
     for location in (*(checkpoint_of(output, name) for name in record.adapters), storage.join(output, PROGRESS)):
         storage.remove(location)
 
 
-def remove_results(output: str, record: Stored) -> None:
+def remove_results(output: str, record: TrainingRecord) -> None:
     """Only what a training wrote. Its cues are a run, which looks after itself."""
     remove_checkpoints(output, record)
     storage.remove(storage.join(output, FAILURES))
     for folder in adapter_folders(output, record).values():
-        if card := read(folder, CARD):
+        if card := read_card(folder):
             for name in (*set(card["files"]).intersection(storage.files_under(folder)), CARD):
                 storage.remove(storage.join(folder, name))
 

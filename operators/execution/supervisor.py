@@ -64,9 +64,7 @@ class Supervisor:
 
     def _attempt(self, batch: Sequence[Any], *, last_chance: bool) -> list[Any] | Failure:
         if self._hangs >= _MOST_HANGS and self.spec.name != "decode":
-            return Failure(
-                self.spec.name, "not tried: the model kept hanging on its batch. Run again.", transient=True
-            )
+            return Failure(self.spec.name, "not tried: the model kept hanging on its batch. Run again.", transient=True)
         try:
             return self._operator(batch)
         except Hung as hang:

@@ -10,7 +10,7 @@ from mmsi.media import Frame, FrameRequest, Sound
 from mmsi.records import Failure
 from mmsi.settings import Settings
 from operators.decode.recording import open_recording
-from operators.execution.batch import Stage
+from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
 
@@ -50,7 +50,9 @@ class ReadSpans:
 class SpanReader:
     def __init__(self) -> None:
         settings = Settings()
-        stage = Stage("decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline)
+        stage = OperatorSpec(
+            "decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline
+        )
         self._operator = Isolated(stage)
 
     def __enter__(self) -> "SpanReader":

@@ -8,13 +8,13 @@ from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
 from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
-from mmsi.stages.reasoner_inputs import attributes_itself, shown
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import cues_of
 from mmsi.records import Cues, Failure, Result
 from mmsi.settings import Settings
+from mmsi.stages.reasoner_inputs import attributes_itself, shown
 from mmsi.stages.registry import plugin_cues
 from operators.runtime import Runtime, loading
 

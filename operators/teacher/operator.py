@@ -8,12 +8,12 @@ from typing import Any
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
-from mmsi.stages.reasoner_inputs import shown
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.records import Failure, Result
 from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
+from mmsi.stages.reasoner_inputs import shown
 from mmsi.stages.registry import plugin_cues
 from mmsi.traces.trace import Attempt, Trace
 from operators.reasoning.chat_client import Rejected

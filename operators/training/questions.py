@@ -12,10 +12,10 @@ from mmsi import storage
 from mmsi.chunking.chunk import Chunk, Question, end_of
 from mmsi.errors import Refusal, SampleError
 from mmsi.media import FrameRequest
-from mmsi.stages.reasoner_inputs import clip_frames
 from mmsi.records import Cues, Failure
 from mmsi.settings import Settings, loading
 from mmsi.stages.cutting import questions_of
+from mmsi.stages.reasoner_inputs import clip_frames
 from mmsi.training.examples import TrainingSample
 from operators.decode.operator import Decode
 from operators.decode.recording import open_recording

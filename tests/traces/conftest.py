@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
-
 from jobs.traces.preparing import TeachingRequest, prepare
+
 from jobs.traces.reviewing import Reviewing
 from jobs.traces.server import ReviewServer
 from jobs.traces.teaching import make_traces

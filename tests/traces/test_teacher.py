@@ -6,12 +6,12 @@ from dataclasses import replace
 from multiprocessing import AuthenticationError
 
 import pytest
+from operators.teacher.line import Switchboard, dial
 
 from mmsi.errors import ModelError
 from mmsi.run.journal import Inputs
 from mmsi.settings import loading
 from mmsi.traces.judge import Attempts, Case, Judge, Rules
-from operators.teacher.line import Switchboard, dial
 from operators.teacher.operator import Teach, TeacherRuntime
 from tests.support.questions import question
 from tests.support.teacher import PROMPT_TOKENS, REPLY_TOKENS, THINKING_TOKENS, scripted_teacher, trace_for

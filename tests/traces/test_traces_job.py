@@ -6,8 +6,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-
 from jobs.traces.preparing import prepare
+
 from jobs.traces.publishing import summary
 from jobs.traces.teaching import make_traces
 from mmsi.errors import Refusal

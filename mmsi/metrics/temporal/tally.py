@@ -51,7 +51,9 @@ class Temporal:
     def warnings(self) -> dict[ScoringWarning, str]:
         found: dict[ScoringWarning, str] = {}
         if self._meteor_error:
-            found["no_meteor"] = f"METEOR and SODA_c were not measured: {self._meteor_error} Then run `mmsi score` on this run."
+            found["no_meteor"] = (
+                f"METEOR and SODA_c were not measured: {self._meteor_error} Then run `mmsi score` on this run."
+            )
         if any(task.meteor == SUBSTITUTE for task in self._tasks.values()):
             remedy = "Set metrics.meteor=java" if self._choice == SUBSTITUTE else java_meteor.INSTALL
             found["substitute_meteor"] = (
