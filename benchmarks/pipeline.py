@@ -82,8 +82,8 @@ class Bench:
         job = [ROOT / "jobs" / "run_eval.py", self._corpus.manifest, "--limit", limit, "--output", output]
         cost = watched([*job, *self._options(changes), "--max-failures", 0])
         stored = record.require(output)
-        results = [entry.result for entry in Journal(output, stored["run_id"]).entries()]
-        return cost, Outcome(results, {stage: own["seconds"] for stage, own in stored["stages"].items()})
+        results = [entry.result for entry in Journal(output, stored.run_id).entries()]
+        return cost, Outcome(results, {stage: own["seconds"] for stage, own in stored.stages.items()})
 
     def _script(self, name: str, limit: int, changes: Mapping[str, Any]) -> tuple[Cost, Outcome]:
         settings, output = self._folder / "settings.json", self._folder / "outcome.json"

@@ -27,7 +27,7 @@ def main() -> int:
     arguments = parser.parse_args()
     run = storage.absolute(arguments.check)
     stored = record.require_answers(run)
-    thresholds, _ = calibrate(arguments.calibration, arguments.target, [arguments.task], stored["fingerprints"])
+    thresholds, _ = calibrate(arguments.calibration, arguments.target, [arguments.task], stored.fingerprints)
     threshold = thresholds[arguments.task]
 
     columns = ("task", "scene", "answer", "confidence", "correct")

@@ -10,7 +10,8 @@ from jobs.runner import options
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mmsi eval", description=__doc__, allow_abbrev=False)
     options.add_evaluation_options(parser)
-    request = options.request_from(parser.parse_args(argv))
+    arguments = parser.parse_args(argv)
+    request = options.request_from(arguments, options.Request)
 
     # Imported here, so that --help answers at once.
     from jobs.evaluation.evaluation import evaluate

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     grid = load_grid(arguments.preset, arguments.seed)
     with open_executor(arguments.executor) as executor:
-        swept = sweep(grid, options.request_from(arguments), executor)
+        swept = sweep(grid, options.request_from(arguments, options.Request), executor)
     print(storage.redact(f"{swept.table.markdown()}\nOutput: {swept.output}"))
     return TOO_MANY_FAILURES if swept.too_many_failures else 0
 

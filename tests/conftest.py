@@ -4,6 +4,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from operators.execution.executor import open_executor
 from tests.support.ray_cluster import ray_cluster
 from tests.support.s3_server import BUCKET, S3Server
 
@@ -13,7 +14,7 @@ settings.load_profile("seeded")
 # No test may reach a developer's own cluster, bucket or output.
 for name in [name for name in os.environ if name.startswith("AWS_") and name != "AWS_CA_BUNDLE"]:
     del os.environ[name]
-for name in ("MMSI_CORPUS", "MMSI_OUTPUT", "MMSI_PROFILE"):
+for name in ("MMSI_CORPUS", "MMSI_OUTPUT", "MMSI_PROFILE", "MMSI_EXECUTOR"):
     os.environ.pop(name, None)
 _S3 = S3Server()
 os.environ.update(_S3.environment, RAY_ADDRESS="local", HF_HUB_DISABLE_TELEMETRY="1")
@@ -38,12 +39,16 @@ def ray_head():
 
 @pytest.fixture(scope="session")
 def cluster(ray_head):
-    """A connection to the one Ray cluster that all tests share."""
-    from operators.execution.ray_cluster import Cluster
+    """An executor on the one Ray cluster that all tests share."""
+    with open_executor("ray") as executor:
+        executor.cluster.connect()
+        yield executor
 
-    with Cluster() as connection:
-        connection.connect()
-        yield connection
+
+@pytest.fixture(scope="session")
+def local():
+    with open_executor("local") as executor:
+        yield executor
 
 
 @pytest.fixture(scope="session")

@@ -74,7 +74,7 @@ def _compare(corpus: str, faults: dict[str, Callable[[Any], None]], runs: int, r
         with start_command(corpus, "--output", run, *_OPTIONS) as job:
             began = _wait_until_running(run, job)
             time.sleep(moment)
-            if (record.read(run) or {}).get("status") != "running":
+            if not (stored := record.read(run)) or stored.status != "running":
                 seconds = moment
                 job.communicate()
                 continue  # It finished first, which shows nothing.

@@ -5,17 +5,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import psutil
 
 from jobs.evaluation.evaluation import evaluate
 from jobs.runner.options import Request
 from mmsi import storage
-from operators.execution.batch import OPERATORS
-from operators.execution.ray_cluster import Cluster
+from operators.execution.executor import open_executor
 from tests.support.ray_cluster import ray_cluster
 from tests.support.runs import copy_demo, spoken_sample, start_command, stored_json, write_corpus
+from tests.support.stages import operators_replaced
 
 _SAMPLES_A_SCENE = 50
 _CLIPS_WITH_FRAMES = 100
@@ -42,8 +41,8 @@ def spill(folder: Path) -> dict[str, Any]:
     corpus = write_corpus(folder / "corpus", [first | {"sample_id": each, "scene": each} for each in ids], ())
     storage.remove(f"{corpus}/references.jsonl")
     many_frames = {"reasoning.fps": 8, "reasoning.max_frames": 128, "reasoning.batch_size": 1}
-    with Cluster() as cluster, mock.patch.dict(OPERATORS, reasoning="tests.support.faulty:RecordingReason"):
-        evaluate(Request(corpus, str(folder / "run"), "portable", many_frames, cues="gold"), cluster)
+    with open_executor("ray") as executor, operators_replaced(reasoning="tests.support.faulty:RecordingReason"):
+        evaluate(Request(corpus, str(folder / "run"), "portable", many_frames, cues="gold"), executor)
         import ray
         from ray._private.internal_api import get_memory_info_reply, get_state_from_address
 

@@ -11,11 +11,10 @@ from mmsi.chunking.chunk import Chunk
 from mmsi.corpus import Corpus
 from mmsi.records import Clip, Result
 from mmsi.settings import Settings
-from mmsi.stages import needs
+from mmsi.stages import needs, registry
 from mmsi.stages.cutting import questions_of
 from mmsi.stages.pools import Node, plan_pools
 from operators.decode.operator import Decode
-from operators.execution.batch import OPERATORS
 from operators.runtime import Runtime
 
 
@@ -29,7 +28,7 @@ def without_ray(corpus: Corpus, clips: list[Clip], settings: Settings, timed: St
     plan = plan_pools([Node(CORES, min(1, torch.cuda.device_count()))], stages, settings, samples=1)
     work: list[Any] = Decode(settings, Runtime())(chunks_of(corpus, clips))
     for pool in plan.pools:
-        operator = pkgutil.resolve_name(OPERATORS[pool.stage])(settings, Runtime(pool.batch_size, CORES))
+        operator = pkgutil.resolve_name(registry.get(pool.stage).operator)(settings, Runtime(pool.batch_size, CORES))
         if pool.stage == "reasoning":
             work = [question for chunk in work for question in questions_of(chunk, settings)]
         with timed(pool.stage):

@@ -90,7 +90,7 @@ def overrides_from(arguments: argparse.Namespace) -> dict[str, Any]:
     return overrides
 
 
-def request_from(arguments: argparse.Namespace, kind: type[T] = Request) -> T:  # type: ignore[assignment]
+def request_from(arguments: argparse.Namespace, kind: type[T]) -> T:
     """An option that was left out has the request's default."""
     given = {each.name: getattr(arguments, each.name, None) for each in fields(kind)}
     given["overrides"] = overrides_from(arguments)

@@ -62,8 +62,8 @@ def application(
     async def healthz(response: Response) -> Health:
         """Whether every stage can take work. It needs no token."""
         running = await asyncio.to_thread(running_replicas)
-        replicas = {size.stage.name: running.get(size.stage.name, 0) for size in service.sizes}
-        ready = all(replicas[size.stage.name] >= size.fewest for size in service.sizes)
+        replicas = {size.spec.name: running.get(size.spec.name, 0) for size in service.sizes}
+        ready = all(replicas[size.spec.name] >= size.fewest for size in service.sizes)
         response.status_code = 200 if ready else 503
         return Health(status="ok" if ready else "unavailable", replicas=replicas)
 

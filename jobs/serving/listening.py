@@ -42,7 +42,7 @@ def serve_until_stopped(service: Service, listener: socket.socket) -> None:
 
     host, port = listener.getsockname()[:2]
     # A server that was killed leaves its stages on a shared cluster, and under these names its successor takes them.
-    sizes = {f"mmsi-{socket.gethostname()}-{port}-{size.stage.name}": size for size in service.sizes}
+    sizes = {f"mmsi-{socket.gethostname()}-{port}-{size.spec.name}": size for size in service.sizes}
     say("Loading the models.")
     with deployed(sizes) as stages:
         app = application(service, stages, partial(running_replicas, list(sizes)))

@@ -7,7 +7,7 @@ from typing import Any
 from mmsi.errors import Refusal, SampleError
 from mmsi.records import Failure
 from mmsi.settings import Settings
-from operators.execution.batch import Stage
+from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
 
@@ -16,7 +16,7 @@ class Converter:
     """One operator's outputs, each made once while it is among the last `kept`."""
 
     def __init__(self, operator: str, kept: int, settings: Settings) -> None:
-        self._child = Isolated(Stage("decode", operator, settings, Runtime(), settings.decode.deadline))
+        self._child = Isolated(OperatorSpec("decode", operator, settings, Runtime(), settings.decode.deadline))
         self._worker = ThreadPoolExecutor(1)
         self._started = lru_cache(kept)(self._start)
 

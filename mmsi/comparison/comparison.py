@@ -11,7 +11,9 @@ from mmsi.comparison.runs import Row, ScoredRun
 from mmsi.metrics.figures import percent
 from mmsi.metrics.temporal.names import HEADLINES, headline_title
 from mmsi.run.record import Record
+from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
+from mmsi.settings.releases import defaults_of_run
 
 Comparison = dict[str, Any]
 FORMAT_VERSION = 1
@@ -119,7 +121,7 @@ def _speed(old: Record, new: Record) -> dict[str, dict[str, float | None]]:
 
 def _changed_settings(old: Record, new: Record) -> dict[str, dict[str, Any]]:
     was, now = _set_up(old), _set_up(new)
-    if "predictions" in old or "predictions" in new:  # Another system's settings are unknown, not different.
+    if old.predictions or new.predictions:  # Another system's settings are unknown, not different.
         was, now = ({key: each.get(key) for key in ("corpus", "predictions")} for each in (was, now))
     changed = (key for key in sorted(was | now) if was.get(key) != now.get(key))
     return {key: {"old": was.get(key), "new": now.get(key)} for key in changed}
@@ -127,7 +129,12 @@ def _changed_settings(old: Record, new: Record) -> dict[str, dict[str, Any]]:
 
 def _set_up(record: Record) -> dict[str, Any]:
     """The settings, and what can change under the same settings: revisions, prompts, code and hardware."""
-    found = flatten(record.settings)
+    # A setting that is newer than the run has its default.
+    found = (
+        flatten(Settings().model_dump(mode="json"))
+        | defaults_of_run(flatten(record.settings))
+        | flatten(record.settings)
+    )
     found |= {key: getattr(record, key) for key in ("version", "profile", "corpus", "references", "predictions")}
     found["--cues"] = record.cues.source
     found |= {f"{key} revision": model["revision"] for key, model in record.models.items()}

@@ -108,7 +108,9 @@ def _runs_in(folder: str, start: str) -> list[DatedRun]:
     return [
         DatedRun(location, content)
         for location, content in found
-        if content and "kind" not in content and not (os.path.islink(location) and os.path.realpath(location) in plain)
+        if content
+        and content.kind == "evaluation"
+        and not (os.path.islink(location) and os.path.realpath(location) in plain)
     ]
 
 

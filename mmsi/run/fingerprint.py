@@ -78,7 +78,7 @@ def _is_upgrade(key: str, before: Any, after: Any) -> bool:
 
 
 def _changes(stored: Fingerprints, current: Fingerprints) -> Iterator[tuple[str, Any, Any]]:
-    unset = {key: earlier[0] for key, earlier in EARLIER_DEFAULTS.items()} | {"--stage": []}
+    unset: dict[str, Any] = {key: earlier[0] for key, earlier in EARLIER_DEFAULTS.items()} | {"--stage": []}
     for stage in (stage for stage in current if stage in stored):
         was, now = stored[stage], current[stage]
         for key in sorted(was.keys() | now.keys()):

@@ -3,6 +3,8 @@
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import ray
@@ -14,6 +16,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from mmsi.errors import Stopped
 from mmsi.training.workers import Workers
 from operators.execution.isolation import USER_HOME_VARIABLE
+from operators.execution.ray_cluster import environment
 from operators.execution.ray_internals import ending_controller, log_folder
 from operators.training.spec import TrainingResult, TrainingSpec
 
@@ -21,12 +24,9 @@ _RESTARTS = 3
 
 
 def launch(spec: TrainingSpec, workers: Workers) -> TrainingResult:
-    # A node that is busy or still pulling its image needs more than Ray's minute.
-    os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
-    logging.getLogger("ray.train").setLevel(logging.ERROR)
     resources = {"GPU": 1} if workers.on_gpu else {"CPU": workers.cpus}
     # Ray Train's own folder stays empty: checkpoints go to the output, through the same code as all else.
-    with tempfile.TemporaryDirectory(prefix="mmsi-train-") as unused:
+    with tempfile.TemporaryDirectory(prefix="mmsi-train-") as unused, _patient_and_quiet():
         # Unlike TorchTrainer, it shows a worker only its own GPU, and leaves the process group to `WorkerGroup`.
         trainer = DataParallelTrainer(
             partial(_work, [ray.put(spec)], workers),
@@ -51,8 +51,21 @@ def launch(spec: TrainingSpec, workers: Workers) -> TrainingResult:
             ) from error
 
 
+@contextmanager
+def _patient_and_quiet() -> Iterator[None]:
+    logger, timeout = logging.getLogger("ray.train"), "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        # A node that is busy or still pulling its image needs more than Ray's minute.
+        with environment({timeout: os.environ.get(timeout, "600")}):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
 def _environment(workers: Workers) -> dict[str, str]:
-    environment = {
+    variables = {
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "TOKENIZERS_PARALLELISM": "false",
         "OMP_NUM_THREADS": str(workers.threads),
@@ -60,8 +73,8 @@ def _environment(workers: Workers) -> dict[str, str]:
     # Waking a thread for each small operation halves the speed. But one that spins while its partner waits for a
     # core does far worse.
     if policy := os.environ.get("OMP_WAIT_POLICY", "PASSIVE" if workers.threads > workers.cpus else None):
-        environment["OMP_WAIT_POLICY"] = policy
-    return environment | ({} if workers.on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
+        variables["OMP_WAIT_POLICY"] = policy
+    return variables | ({} if workers.on_gpu else {"CUDA_VISIBLE_DEVICES": ""})
 
 
 def _work(stored: "list[ray.ObjectRef[TrainingSpec]]", workers: Workers) -> TrainingResult:

@@ -50,10 +50,8 @@ class ReadSpans:
 class SpanReader:
     def __init__(self) -> None:
         settings = Settings()
-        stage = OperatorSpec(
-            "decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline
-        )
-        self._operator = Isolated(stage)
+        spec = OperatorSpec("decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline)
+        self._operator = Isolated(spec)
 
     def __enter__(self) -> "SpanReader":
         return self

@@ -1,0 +1,66 @@
+"""The keywords of `mmsi.evaluate` and `mmsi.label` as requests, checked as the command line checks its options."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from jobs.evaluation import evaluation
+from jobs.labelling import labelling
+from jobs.labelling.preparing import LabellingRequest
+from jobs.runner.lifecycle import Outcome
+from jobs.runner.options import Request
+from mmsi.api import Options
+from mmsi.errors import Refusal
+from mmsi.run.failure_budget import FailureBudget
+from mmsi.settings.loading import flatten
+from mmsi.tasks import TASKS
+from operators.execution.executor import open_executor
+
+_LISTS = ("videos", "tasks", "queries", "stages")
+
+
+def evaluate(executor: str, options: Options, **own: Any) -> Outcome[Any]:
+    request = Request(**_fields(options, own))
+    with open_executor(executor) as opened:
+        return evaluation.evaluate(request, opened)
+
+
+def label(executor: str, options: Options, **own: Any) -> Outcome[Any]:
+    request = LabellingRequest(**_fields(options, own))
+    if not request.videos:
+        raise Refusal("videos is empty. Give a file, folder, glob or object-store prefix.")
+    if not request.tasks or set(request.tasks) - TASKS.keys():
+        raise Refusal(f"tasks={list(request.tasks)}: choose one or more of {', '.join(TASKS)}.")
+    for name in ("min_confidence", "target_precision"):
+        if not 0 <= (own[name] or 0) <= 1:
+            raise Refusal(f"{name}={own[name]} is no share. Write 70% as 0.7.")
+    with open_executor(executor) as opened:
+        return labelling.label(request, opened)
+
+
+def _fields(options: Options, own: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {name: _plain(value) for name, value in {**options, **own}.items() if value is not None}
+    given |= {name: [given[name]] for name in _LISTS if isinstance(given.get(name), str)}
+    if not isinstance(limit := given.get("limit", 1), int) or limit < 1:
+        raise Refusal(f"limit={limit!r} is not a whole number above zero.")
+    if "max_failures" in given:
+        try:
+            given["max_failures"] = FailureBudget.parse(str(given["max_failures"]))
+        except ValueError as error:
+            raise Refusal(f"max_failures={given['max_failures']!r} is neither a count nor a share, as 0.05.") from error
+    adapter = "reasoning.adapters" if isinstance(given.get("adapter"), dict) else "reasoning.adapter"
+    shorthands = {"reasoner": "reasoning.backend", "adapter": adapter, "stages": "stages"}
+    overrides = flatten(given.pop("settings", {}))
+    overrides |= flatten({key: value for name, key in shorthands.items() if (value := given.pop(name, None))})
+    return given | {"overrides": overrides}
+
+
+def _plain(value: Any) -> Any:
+    """With paths as text."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
