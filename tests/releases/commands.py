@@ -29,7 +29,7 @@ TRACES = (
     "--reasoner openai --set reasoning.model=teacher --set traces.tries=2"
 )
 TRAIN = f"train {_SPOKEN} --cues gold {MODEL} {_LORA} --set training.validation_share=0.25"
-TRAIN_ON_TOOL_CUES = f"train format-1-evaluation/corpus --output format-1-adapter/on-tool-cues {MODEL} {TOOLS} {_LORA}"
+TRAIN_ON_TOOL_CUES = f"train format-1-evaluation/corpus --output format-1-tool-cues/run {MODEL} {TOOLS} {_LORA}"
 ASK_BASE_MODEL = f"eval {_SPOKEN} --split test --cues gold {MODEL} --set reasoning.prior_weight=0"
 ASK_ADAPTER = f"{ASK_BASE_MODEL} {_ADAPTER}"
 FIT_PRIOR = "fit-prior format-1-prior/corpus --output format-1-prior/prior.json"

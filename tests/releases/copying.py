@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _STORED = Path(__file__).parent
-_WRITTEN_IN = "/tmp/mmsi-release"
+WRITTEN_IN = "/tmp/mmsi-release"
 _RECORDED_AT = 1_700_000_000
 _RECORDINGS = (
     "format-1-evaluation/corpus/monday.mp4",
@@ -54,7 +54,7 @@ def _move_labelling(run, root):
     digests = {}
     for line in (run / "questions" / "samples.jsonl").read_text().splitlines():
         question = json.loads(line)
-        moved = question["video"].replace(_WRITTEN_IN, root)
+        moved = question["video"].replace(WRITTEN_IN, root)
         rest = f"{os.path.getsize(moved)}:{float(_RECORDED_AT)}", question["start"], question["end"]
         digests[_digest(question["video"], *rest)] = _digest(moved, *rest)
     for file in run.glob(f"_journal/{json.loads((run / 'run.json').read_text())['run_id']}-*.jsonl.gz"):
@@ -64,10 +64,10 @@ def _move_labelling(run, root):
         file.write_bytes(gzip.compress(text.encode()))
 
     for file in (run / "run.json", *run.glob("*/*.jsonl")):
-        _replace(file, _WRITTEN_IN, root)
+        _replace(file, WRITTEN_IN, root)
     (file,) = run.glob("recordings/*.parquet")
     stored = pq.read_table(file)
-    rows = [row | {"video": row["video"].replace(_WRITTEN_IN, root)} for row in stored.to_pylist()]
+    rows = [row | {"video": row["video"].replace(WRITTEN_IN, root)} for row in stored.to_pylist()]
     pq.write_table(pa.Table.from_pylist(rows, stored.schema), file)
 
 
