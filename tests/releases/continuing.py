@@ -70,7 +70,7 @@ def finish_training():
     """The `sti` adapter is finished, and `pcr` has one epoch of three."""
     # Starting afresh would give the same weights, so the first loss in the checkpoint is marked.
     checkpoint = STOPPED_TRAINING / "checkpoints" / "pcr.safetensors"
-    checkpoint.write_bytes(checkpoint.read_bytes().replace(b'"losses": [7.41455', b'"losses": [9.99999'))
+    checkpoint.write_bytes(checkpoint.read_bytes().replace(b'"losses": [8.34015', b'"losses": [9.99999'))
     first_adapter = files(STOPPED_TRAINING / "sti")
     mmsi(f"{TRAIN} --output {STOPPED_TRAINING}")
 

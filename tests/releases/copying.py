@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import lzma
 import os
 import shutil
 from pathlib import Path
@@ -23,9 +24,19 @@ _RECORDINGS = (
 def copy_release(root):
     for folder in _STORED.glob("format-1-*"):
         shutil.copytree(folder, root / folder.name)
+    for packed in list(root.glob("format-1-*/**/*.xz")):
+        packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+        packed.unlink()
     for name in _RECORDINGS:
         add_recording(root / name)
     _move_labelling(root / "format-1-labelling" / "run", str(root))
+
+
+def pack(folder):
+    """Compresses the largest files, which `copy_release` restores byte for byte."""
+    for file in (*folder.rglob("*.html"), *folder.rglob("*.wav")):
+        file.with_name(f"{file.name}.xz").write_bytes(lzma.compress(file.read_bytes()))
+        file.unlink()
 
 
 def add_recording(file):

@@ -13,7 +13,7 @@ import commands
 import numpy as np
 import soundfile
 from commands import mmsi
-from copying import WRITTEN_IN, add_recording
+from copying import WRITTEN_IN, add_recording, pack
 from PIL import Image
 
 from tests.support import tiny_people, tiny_reasoning
@@ -182,6 +182,7 @@ def main(names):
             folder.mkdir()
             STEPS[name](folder)
             shutil.copytree(folder, HERE / folder, ignore=shutil.ignore_patterns("monday.mp4", "tuesday.mp4"))
+            pack(HERE / folder)
             print(f"Wrote {folder}", flush=True)
 
 
