@@ -25,7 +25,7 @@ os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"ray_head", "s3_server"} & set(item.fixturenames):
+        if {"ray_head", "s3_server", "local"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
         # Two lanes: the tests that share the one Ray cluster, and beside them the rest.
         item.add_marker(pytest.mark.xdist_group("ray" if "ray_head" in item.fixturenames else "other"))

@@ -37,7 +37,7 @@ def names_taken(run: str, record: Record) -> list[str]:
 
 
 def published_files(run: str, record: Record) -> list[str]:
-    """Those that the record lists. A job that did not end has no list, but it started only where its names were free."""
+    """Those that the record lists. An unfinished job has no list, but it started only where its names were free."""
     if not record.is_published:
         return names_taken(run, record)
     # A record may come from anywhere, so its list is held to the names that we give.

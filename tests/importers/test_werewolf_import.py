@@ -83,7 +83,7 @@ def test_references_are_each_players_own(download):
     assert [np.argmin([np.abs(crop - each).mean() for each in drawn]) for crop in cut] == [0, 1, 2]
 
 
-def test_it_runs_through_an_evaluation(download, cluster, tmp_path):
+def test_it_runs_through_an_evaluation(download, local, tmp_path):
     from jobs.evaluation.evaluation import evaluate
     from jobs.runner.options import Request
 
@@ -96,8 +96,8 @@ def test_it_runs_through_an_evaluation(download, cluster, tmp_path):
     corpus = imported(download).location
     settings = {"reasoning.backend": "turn-taking", "people.frames": 1}
     request = Request(corpus, str(tmp_path / "run"), "portable", settings, split="test")
-    outcome = evaluate(request, cluster)
-    assert outcome.record["counts"]["answered"] == 3
+    outcome = evaluate(request, local)
+    assert outcome.record.counts["answered"] == 3
     assert outcome.metrics["accuracy"]["sti"] == 100, "which takes the right speakers, so usable references"
 
 

@@ -1,15 +1,14 @@
 """One labelling run of the demo's recording on S3, and what is built on it."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
 from jobs import run_labelling
 from jobs.evaluation.evaluation import evaluate
 from jobs.labelling.labelling import label
-from jobs.labelling.preparing import Order
-from jobs.labelling.summary import summary, too_many_failures
+from jobs.labelling.preparing import LabellingRequest
+from jobs.labelling.summary import summary
 from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.corpus import open_corpus
@@ -21,17 +20,27 @@ VIDEO = (DEMO / "media" / "werewolf.mp4").read_bytes()
 QUICK = {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": False, "report.faces": False}
 
 
+class _NoWork:
+    """An executor that fails the test if it is asked to run or plan anything."""
+
+    def keep(self, stages):
+        assert not stages
+
+
+NO_WORK = _NoWork()
+
+
 def order(folder, run, **changes):
-    request = Request(output=run, profile="portable", overrides=QUICK | changes.pop("overrides", {}))
-    return Order([folder], replace(request, **changes.pop("request", {})), **changes)
+    overrides = QUICK | changes.pop("overrides", {})
+    return LabellingRequest(output=run, profile="portable", overrides=overrides, videos=[folder], **changes)
 
 
 @pytest.fixture(scope="module")
-def labelled(cluster, s3_server):
+def labelled(local, s3_server):
     folder, run = "s3://corpora/raw", "s3://corpora/raw/labels"
     storage.write(f"{folder}/day 1/game.mp4", VIDEO)
     storage.write(f"{folder}/notes.txt", b"no recording")
-    return folder, run, label(order(folder, run), cluster)[1]
+    return folder, run, label(order(folder, run), local).record
 
 
 def test_a_recording_gives_a_transcript_questions_and_labels(labelled):
@@ -42,81 +51,81 @@ def test_a_recording_gives_a_transcript_questions_and_labels(labelled):
     assert [row[:2] for row in answers[2:]] == [("pcr", "Player0")]
     [recording] = table(run, "recordings")
     assert (recording["recording"], recording["language"], recording["failure"]) == ("day 1/game.mp4", "en", None)
-    assert (record["labelling"]["labels"], record["labelling"]["skipped_files"], record["warnings"]) == (3, 1, [])
+    assert (record.labelling["labels"], record.labelling["skipped_files"], record.warnings) == (3, 1, [])
     assert b"Player2 addresses Player1: 1" in storage.read(f"{run}/report.html")
     assert not any(SECRET.encode() in storage.read(f"{run}/{name}") for name in storage.files_under(run))
 
 
-def test_the_labels_are_a_corpus_and_scoring_against_them_warns(labelled, cluster, tmp_path):
+def test_the_labels_are_a_corpus_and_scoring_against_them_warns(labelled, local, tmp_path):
     _, run, _ = labelled
     assert {sample.extra["label_source"] for sample in open_corpus(f"{run}/corpus").samples()} == {"model-labelled"}
-    outcome = evaluate(by_rules(f"{run}/corpus", tmp_path / "run"), cluster)
-    assert outcome.record["counts"]["answered"] == 3
-    assert any("model-labelled" in line and "turn-taking" in line for line in outcome.record["warnings"])
+    outcome = evaluate(by_rules(f"{run}/corpus", tmp_path / "run"), local)
+    assert outcome.record.counts["answered"] == 3
+    assert any("model-labelled" in line and "turn-taking" in line for line in outcome.record.warnings)
     with pytest.raises(Refusal, match="scored against a model's labels"):
-        label(order(*labelled[:2], target_precision=0.5, calibration=outcome.run), cluster=None)
+        label(order(*labelled[:2], target_precision=0.5, calibration=outcome.run), NO_WORK)
 
 
 def test_another_threshold_or_word_list_needs_no_cluster(labelled):
     folder, run, _ = labelled
     surest = max(row["confidence"] for row in table(run, "answers"))
-    _, record = label(order(folder, run, min_confidence=surest), cluster=None)
+    outcome = label(order(folder, run, min_confidence=surest), NO_WORK)
     assert (open_corpus(f"{run}/corpus").size, len(table(run, "answers"))) == (1, 3)
-    assert "2 under the confidence threshold" in summary(run, record, Request().max_failures)
+    assert "2 under the confidence threshold" in summary(outcome, Request().max_failures)
 
     french = {"labelling.language": "fr", "labelling.second_person": "tu", "labelling.third_person": "il"}
-    _, record = label(order(folder, run, overrides=french), cluster=None)
+    record = label(order(folder, run, overrides=french), NO_WORK).record
     assert (table(run, "answers"), len(table(run, "transcripts")) >= 7) == ([], True)
-    assert "transcripts but no questions (1 in `en`)" in record["warnings"][0]
+    assert "transcripts but no questions (1 in `en`)" in record.warnings[0]
 
-    _, record = label(order(folder, run), cluster=None)
-    assert record["labelling"]["labels"] == 3
-    assert label(order(folder, run), cluster=None)[1] == json.loads(json.dumps(record))
+    record = label(order(folder, run), NO_WORK).record
+    assert record.labelling["labels"] == 3
+    assert label(order(folder, run), NO_WORK).record.as_json() == record.as_json()
 
 
-def test_a_target_precision_takes_its_threshold_from_a_run_of_the_same_reasoner(labelled, cluster, tmp_path):
+def test_a_target_precision_takes_its_threshold_from_a_run_of_the_same_reasoner(labelled, local, tmp_path):
     folder, run, _ = labelled
     corpus = write_corpus(tmp_path / "corpus", [spoken_sample(number) for number in range(30)])
-    calibration = evaluate(by_rules(corpus, tmp_path / "run", overrides=QUICK), cluster).run
-    _, record = label(order(folder, run, target_precision=0.8, calibration=calibration), cluster=None)
+    calibration = evaluate(by_rules(corpus, tmp_path / "run", overrides=QUICK), local).run
+    record = label(order(folder, run, target_precision=0.8, calibration=calibration), NO_WORK).record
     lowest = min(row["confidence"] for row in table(calibration, "answers"))
-    assert record["labelling"]["thresholds"] == {"sti": lowest}
-    assert record["labelling"]["verdicts"]["pcr"]["unsure"] == 1, "nothing says how often those are right"
-    assert any("gold cues" in line for line in record["warnings"])
+    assert record.labelling["thresholds"] == {"sti": lowest}
+    assert record.labelling["verdicts"]["pcr"]["unsure"] == 1, "nothing says how often those are right"
+    assert any("gold cues" in line for line in record.warnings)
     other = {"reasoning.backend": "openai", "reasoning.url": "http://127.0.0.1:9/v1"}
     with pytest.raises(Refusal, match=r'(?s)another model or adapter.*backend was "turn-taking"'):
-        label(order(folder, run, target_precision=0.8, calibration=calibration, overrides=other), cluster=None)
+        label(order(folder, run, target_precision=0.8, calibration=calibration, overrides=other), NO_WORK)
 
 
 def test_other_settings_or_recordings_are_refused(labelled):
     folder, run, _ = labelled
     with pytest.raises(Refusal, match=r"asr.language was null"):
-        label(order(folder, run, overrides={"asr.language": "de"}), cluster=None)
+        label(order(folder, run, overrides={"asr.language": "de"}), NO_WORK)
     with pytest.raises(Refusal, match="holds the labels of other recordings"):
-        label(order(str(DEMO / "media"), run), cluster=None)
+        label(order(str(DEMO / "media"), run), NO_WORK)
     assert json.loads(storage.read(f"{run}/run.json"))["status"] == "complete"
 
 
-def test_running_again_opens_only_the_new_files_and_explains_a_broken_one(labelled, cluster):
+def test_running_again_opens_only_the_new_files_and_explains_a_broken_one(labelled, local):
     folder, run, first = labelled
     before = table(run, "transcripts")
     storage.write(f"{folder}/broken.mp4", b"<html>Sign in</html>")
-    _, record = label(order(folder, run), cluster)
+    outcome = label(order(folder, run), local)
+    record = outcome.record
     assert table(run, "transcripts") == before
-    batches = [{k: sum(v["batches_by_node"].values()) for k, v in r["stages"].items()} for r in (first, record)]
+    batches = [{k: sum(v["batches_by_node"].values()) for k, v in r.stages.items()} for r in (first, record)]
     assert batches[1] == batches[0] | {"decode": batches[0]["decode"] + 1}
     [failure] = table(run, "failures")
     assert (failure["sample_id"], "is a web page" in failure["reason"]) == ("broken.mp4", True)
-    assert too_many_failures(record, Request().max_failures)
+    assert outcome.too_many_failures
     assert open_corpus(f"{run}/corpus").size == 3
 
 
-def test_speech_transcription_needs_only_the_asr_pool(cluster, tmp_path):
+def test_speech_transcription_needs_only_the_asr_pool(local, tmp_path):
     quick = {"asr.model": "openai/whisper-tiny"}
-    run, record = label(
-        order(str(DEMO / "media"), str(tmp_path), tasks=["speech_transcription"], overrides=quick), cluster
-    )
-    assert record["stages"].keys() == {"decode", "asr"}
+    run = str(tmp_path)
+    record = label(order(str(DEMO / "media"), run, tasks=["speech_transcription"], overrides=quick), local).record
+    assert record.stages.keys() == {"decode", "asr"}
     [sample] = open_corpus(f"{run}/corpus").samples()
     assert (sample.clip.task, sample.extra["label_model"]) == ("speech_transcription", "openai/whisper-tiny")
     [card] = [event for event in sample.events if "card" in event.text]

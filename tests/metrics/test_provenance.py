@@ -23,7 +23,7 @@ def test_labels_from_a_model_earn_one_warning_for_as_long_as_they_are_there(tmp_
     assert "by acme/&lt;teacher&gt;" in (run / "report.html").read_text()
 
     write_corpus(tmp_path / "corpus", [sample("a", answer="Ann"), sample("b", answer="Ann")])
-    assert score_stored(str(run), Request(corpus)).record["warnings"] == []
+    assert score_stored(str(run), Request(corpus)).record.warnings == []
 
 
 def test_a_lead_replaces_the_accuracy_only_where_nothing_has_gold_labels(tmp_path):

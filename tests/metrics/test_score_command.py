@@ -144,9 +144,7 @@ def test_another_span_is_scored_with_one_warning_however_often(corpus, run):
 def test_answers_to_another_query_earn_a_warning_where_it_can_be_told(tmp_path, run, changes, warned):
     row = {"sample_id": "q", "scene": "v", "task": "grounding", "query": "sits", "events": [{"start": 1, "end": 2}]}
     corpus = write_corpus(tmp_path / "corpus", [row], references=[])
-    assert (
-        stored_run(corpus, run, [answered(None, task="grounding", sample_id="q")], **changes).record["warnings"] == []
-    )
+    assert stored_run(corpus, run, [answered(None, task="grounding", sample_id="q")], **changes).record.warnings == []
     main([write_corpus(corpus, [row | {"query": "stands up"}], references=[]), str(run)])
     assert ["query or given cues: q" in warning for warning in stored_json(run)["warnings"]] == [True] * warned
 
@@ -170,8 +168,8 @@ def test_only_the_settings_of_scoring_can_be_set(corpus, run):
 def test_a_lost_sentence_model_is_a_warning_until_it_is_mended(corpus, run):
     results = [answered("Ann", Cues((Utterance("Bo", 0, 1, "Hi"),)), sample_id=row["sample_id"]) for row in SAMPLES]
     outcome = stored_run(corpus, run, results, {"metrics.sentence_model": "/no/such/model"})
-    assert outcome.record["status"] == "complete"
-    assert "/no/such/model" in outcome.record["warnings"][0]
+    assert outcome.record.status == "complete"
+    assert "/no/such/model" in outcome.record.warnings[0]
     main([corpus, str(run), "--set", "metrics.sentence_model=null"])
     assert stored_json(run)["warnings"] == []
 

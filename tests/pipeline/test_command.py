@@ -33,20 +33,20 @@ def test_a_corpus_whose_recordings_are_mostly_missing_is_refused(tmp_path):
     moved = [sample | {"video": f"elsewhere/{number}.mp4"} for number, sample in enumerate(samples[1:])]
     write_corpus(tmp_path / "c", [samples[0], *moved], references=())
     with pytest.raises(Refusal, match="2 of the 3 samples looked at are missing"):
-        evaluate(by_rules(tmp_path / "c", tmp_path / "run", cues="tools"), cluster=None)
+        evaluate(by_rules(tmp_path / "c", tmp_path / "run", cues="tools"), executor=None)
 
 
 def test_an_unknown_split_is_refused_with_the_known_ones(tmp_path):
     corpus = write_corpus(tmp_path / "c", [spoken_sample(0, split="train")])
     with pytest.raises(Refusal, match="Its splits: train"):
-        evaluate(by_rules(corpus, tmp_path / "run", split="tset"), cluster=None)
+        evaluate(by_rules(corpus, tmp_path / "run", split="tset"), executor=None)
 
 
 @pytest.mark.parametrize("option", ["profile", "cues", "output", "corpus"])
 def test_a_store_that_cannot_be_reached_is_refused(tmp_path, option):
     request = by_rules(write_corpus(tmp_path / "c", [spoken_sample(0, video="a.mp4")]), tmp_path / "run")
     with pytest.raises(Refusal, match="Protocol not known: nosuch"):
-        evaluate(replace(request, **{option: "nosuch://bucket/x"}), cluster=None)
+        evaluate(replace(request, **{option: "nosuch://bucket/x"}), executor=None)
 
 
 def test_a_client_address_is_refused(monkeypatch):

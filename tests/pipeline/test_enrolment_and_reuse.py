@@ -9,9 +9,9 @@ from jobs.evaluation.evaluation import evaluate
 from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.errors import Refusal
-from operators.execution.batch import OPERATORS
 from tests.support.runs import DEMO, PLAYERS, all_tables, copy_demo, speakers, stored_json, table
 from tests.support.s3_server import SECRET
+from tests.support.stages import operators_replaced
 
 QUICK = {"people.frames": 1}
 
@@ -21,8 +21,7 @@ def first(cluster, s3_server):
     corpus, run = "s3://corpora/unenrolled/corpus", "s3://corpora/unenrolled/run"
     samples, _ = copy_demo(corpus)
     storage.remove(f"{corpus}/references.jsonl")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(OPERATORS, "reasoning", "tests.support.faulty:RecordingReason")
+    with operators_replaced(reasoning="tests.support.faulty:RecordingReason"):
         evaluate(Request(corpus, run, "portable", QUICK), cluster)
     return corpus, run, samples
 
@@ -43,11 +42,11 @@ def test_no_secret_is_stored(first):
     assert not any(SECRET.encode() in storage.read(f"{run}/{name}") for name in storage.files_under(run))
 
 
-def test_reused_cues_give_the_reasoner_the_same_input_without_perception(first, cluster, bucket, monkeypatch):
+def test_reused_cues_give_the_reasoner_the_same_input_without_perception(first, local, bucket):
     corpus, run, _ = first
-    monkeypatch.setitem(OPERATORS, "reasoning", "tests.support.faulty:RecordingReason")
-    outcome = evaluate(Request(corpus, bucket, "portable", QUICK, cues=run), cluster)
-    assert outcome.record["stages"].keys() == {"decode", "reasoning"}
+    with operators_replaced(reasoning="tests.support.faulty:RecordingReason"):
+        outcome = evaluate(Request(corpus, bucket, "portable", QUICK, cues=run), local)
+    assert outcome.record.stages.keys() == {"decode", "reasoning"}
     assert all_tables(bucket) == all_tables(run)
     assert not any(row["raw"].startswith("0 frames") or " 0 bytes" in row["raw"] for row in table(run, "answers"))
 
@@ -56,7 +55,7 @@ def test_cues_of_other_media_or_references_are_refused(first, tmp_path):
     corpus, run, _ = first
     request = Request(corpus, str(tmp_path / "run"), "portable", cues=run, references=str(DEMO))
     with pytest.raises(Refusal, match="3 samples have other references"):
-        evaluate(request, cluster=None)
+        evaluate(request, executor=None)
     shutil.copytree(DEMO, tmp_path / "other")
     with pytest.raises(Refusal, match="3 samples have another recording"):
-        evaluate(Request(str(tmp_path / "other"), str(tmp_path / "run"), "portable", cues=run), cluster=None)
+        evaluate(Request(str(tmp_path / "other"), str(tmp_path / "run"), "portable", cues=run), executor=None)

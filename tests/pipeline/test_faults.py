@@ -8,9 +8,8 @@ import pytest
 
 from jobs.evaluation.evaluation import evaluate
 from mmsi.errors import ModelError
-from mmsi.run import record
+from mmsi.run import ownership
 from mmsi.run.failure_budget import FailureBudget
-from operators.execution.batch import OPERATORS
 from tests.support.runs import (
     all_tables,
     by_rules,
@@ -21,13 +20,14 @@ from tests.support.runs import (
     table,
     write_corpus,
 )
+from tests.support.stages import replace_operator
 
 BY_RULES = ("--cues", "gold", "--reasoner", "turn-taking")
 
 
 @pytest.fixture
 def faulty(monkeypatch):
-    monkeypatch.setitem(OPERATORS, "reasoning", "tests.support.faulty:FaultyReason")
+    replace_operator(monkeypatch, "reasoning", "tests.support.faulty:FaultyReason")
 
 
 def corpus_of(folder, sample_ids):
@@ -70,27 +70,27 @@ def test_failures_stay_until_they_are_retried(cluster, faulty, tmp_path, monkeyp
     assert (len(ids(run, "answers")), ids(run, "failures")) == (4, [])
 
 
-def test_a_run_that_clearly_fails_stops_early_and_can_resume(cluster, faulty, tmp_path, monkeypatch):
+def test_a_run_that_clearly_fails_stops_early_and_can_resume(local, faulty, tmp_path, monkeypatch):
     corpus, run = corpus_of(tmp_path, [f"raise{number}" for number in range(600)]), tmp_path / "run"
     request = by_rules(corpus, run, overrides={"reasoning.batch_size": 8}, max_failures=FailureBudget.parse("20"))
-    outcome = evaluate(request, cluster)
-    assert (outcome.record["status"], outcome.too_many_failures) == ("stopped", True)
+    outcome = evaluate(request, local)
+    assert (outcome.record.status, outcome.too_many_failures) == ("stopped", True)
     failed = len(ids(run, "failures"))
-    assert 20 < failed == 600 - outcome.record["counts"]["not_run"] < 100
+    assert 20 < failed == 600 - outcome.record.counts["not_run"] < 100
 
-    retried = evaluate(replace(request, limit=failed, retry_failed=True), cluster)
-    assert retried.record["status"] == "complete", "failures that are tried again all get their turn"
+    retried = evaluate(replace(request, limit=failed, retry_failed=True), local)
+    assert retried.record.status == "complete", "failures that are tried again all get their turn"
 
     monkeypatch.undo()
-    assert evaluate(by_rules(corpus, run, retry_failed=True), cluster).record["counts"]["answered"] == 600
+    assert evaluate(by_rules(corpus, run, retry_failed=True), local).record.counts["answered"] == 600
 
 
 def test_a_model_that_cannot_load_is_refused_and_blocks_no_later_run(cluster, tmp_path, monkeypatch):
     corpus = corpus_of(tmp_path, ["a"])
     with monkeypatch.context() as patch, pytest.raises(ModelError, match="cannot load the-model"):
-        patch.setitem(OPERATORS, "reasoning", "tests.support.faulty:Unloadable")
+        replace_operator(patch, "reasoning", "tests.support.faulty:Unloadable")
         evaluate(by_rules(corpus, tmp_path / "run", overrides={"reasoning.nobody": True}), cluster)
-    assert evaluate(by_rules(corpus, tmp_path / "run"), cluster).record["status"] == "complete"
+    assert evaluate(by_rules(corpus, tmp_path / "run"), cluster).record.status == "complete"
 
 
 def test_a_lost_node_loses_no_sample(ray_head, cluster, faulty, tmp_path):
@@ -108,7 +108,7 @@ def test_a_lost_node_loses_no_sample(ray_head, cluster, faulty, tmp_path):
     ray_head.remove_node(node)
     outcome = job.result()
     assert ids(tmp_path / "run", "answers") == names
-    assert len(outcome.record["stages"]["reasoning"]["batches_by_node"]) == 2
+    assert len(outcome.record.stages["reasoning"]["batches_by_node"]) == 2
 
 
 @pytest.mark.slow
@@ -130,15 +130,18 @@ def test_a_signal_leaves_a_resumable_run_and_no_process(tmp_path, number):
     assert [each.cmdline() for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def test_a_killed_driver_on_s3_resumes_to_the_same_tables(ray_head, cluster, bucket):
-    corpus = write_corpus(f"{bucket}/corpus", [spoken_sample(number) for number in range(1000)])
-    evaluate(by_rules(corpus, f"{bucket}/calm"), cluster)
+@pytest.mark.parametrize(("killed", "finishing"), [("ray", "local"), ("local", "ray")])
+def test_a_driver_killed_under_one_executor_is_finished_by_the_other(ray_head, local, bucket, killed, finishing):
+    corpus = write_corpus(
+        f"{bucket}/corpus", [spoken_sample(number) for number in range(1000 if killed == "ray" else 5000)]
+    )
+    evaluate(by_rules(corpus, f"{bucket}/calm"), local)
     arguments = (corpus, "--output", f"{bucket}/killed", *BY_RULES)
-    with start_command(*arguments, "--set", "reasoning.batch_size=1") as job:
-        wait_for(lambda: record.own_files(f"{bucket}/killed", record.JOURNAL), job)
+    with start_command(*arguments, "--executor", killed, "--set", "reasoning.batch_size=1") as job:
+        wait_for(lambda: ownership.journal_files(f"{bucket}/killed"), job)
         job.kill()
     assert stored_json(f"{bucket}/killed")["status"] == "running"
-    resumed = run_command(*arguments)
+    resumed = run_command(*arguments, "--executor", finishing)
     assert resumed.returncode == 0, resumed.stderr
-    assert "Resuming: " in resumed.stderr
+    assert "Resuming: " in resumed.stderr and "Answering: " in resumed.stderr
     assert all_tables(f"{bucket}/killed") == all_tables(f"{bucket}/calm")

@@ -20,16 +20,16 @@ def test_the_paper_profile_runs_with_each_pool_where_its_resources_say(ray_head,
     assert [row["answer"] in PLAYERS for row in table(tmp_path / "run", "answers")] == [True] * 3
 
 
-def test_the_portable_profile_attributes_the_demo_and_answers_with_its_model(cluster, tmp_path):
+def test_the_portable_profile_attributes_the_demo_and_answers_with_its_model(local, tmp_path):
     gold = json.loads((DEMO / "samples.jsonl").read_text().splitlines()[0])
     settings = QUICK | {"reasoning.max_frames": 1, "reasoning.reference_images": False}
-    outcome = evaluate(Request(None, str(tmp_path), "portable", settings, limit=1), cluster)
+    outcome = evaluate(Request(None, str(tmp_path), "portable", settings, limit=1), local)
     assert speakers(table(tmp_path, "utterances")) == speakers(gold["utterances"])
     assert [row["participant"] for row in sorted(table(tmp_path, "people"), key=lambda row: row["box"])] == PLAYERS
     [answer] = table(tmp_path, "answers")
     assert (answer["answer"], answer["model_answer"] in PLAYERS) == (gold["answer"], True)
-    assert all(outcome.record["stages"][stage]["seconds"] > 0 for stage in ("asr", "speaker", "people", "reasoning"))
-    stages, slowest = outcome.record["stages"], stored_json(tmp_path)["bottleneck"]["stage"]
+    assert all(outcome.record.stages[stage]["seconds"] > 0 for stage in ("asr", "speaker", "people", "reasoning"))
+    stages, slowest = outcome.record.stages, stored_json(tmp_path)["bottleneck"]["stage"]
     assert stages[slowest]["seconds"] == max(stage["seconds"] for stage in stages.values())
     assert f"The bottleneck is {slowest}," in (tmp_path / "report.html").read_text()
 

@@ -20,9 +20,9 @@ class NoCluster:
 
 
 @pytest.fixture(scope="module")
-def finished(cluster, tmp_path_factory):
+def finished(local, tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    evaluate(by_rules(write_corpus(folder / "corpus", SAMPLES), folder / "run"), cluster)
+    evaluate(by_rules(write_corpus(folder / "corpus", SAMPLES), folder / "run"), local)
     return folder
 
 
@@ -79,15 +79,15 @@ def test_new_labels_are_scored_without_inference(corpus, run):
 def test_a_narrower_selection_keeps_the_rest_stored(corpus, run):
     narrow = evaluate(by_rules(corpus, run, split="test", limit=3), NoCluster())
     assert [row["sample_id"] for row in table(run, "answers")] == ["s1", "s3", "s5"]
-    assert narrow.record["counts"]["stored_but_not_selected"] == 5
+    assert narrow.record.counts["stored_but_not_selected"] == 5
     evaluate(by_rules(corpus, run), NoCluster())
     assert len(table(run, "answers")) == 8
 
 
-def test_a_grown_corpus_adds_only_its_new_samples_on_any_pool_size(corpus, run, cluster):
+def test_a_grown_corpus_adds_only_its_new_samples_on_any_pool_size(corpus, run, local):
     write_corpus(corpus, [spoken_sample(20, scene="later"), *SAMPLES])
     before = set((run / "_journal").glob("*.gz"))
-    evaluate(by_rules(corpus, run, overrides={"reasoning.actors": 2, "reasoning.batch_size": 3}), cluster)
+    evaluate(by_rules(corpus, run, overrides={"reasoning.actors": 2, "reasoning.batch_size": 3}), local)
     [added] = set((run / "_journal").glob("*.gz")) - before
     assert duckdb.sql(f"SELECT result.sample_id FROM read_ndjson('{added}')").fetchall() == [("s20",)]
     assert len(table(run, "answers")) == 9
@@ -115,12 +115,12 @@ def test_a_change_is_refused_with_what_differs(corpus, run, samples, overrides, 
     assert snapshot(run) == before
 
 
-def test_overwrite_removes_only_the_runs_own_files(corpus, run, cluster):
+def test_overwrite_removes_only_the_runs_own_files(corpus, run, local):
     for name in ("notes.txt", "answers/_notes.txt"):
         (run / name).write_text("mine")
     old_journal = set((run / "_journal").glob("*.gz"))
     write_corpus(corpus, SAMPLES[:2])
-    evaluate(by_rules(corpus, run, overwrite=True), cluster)
+    evaluate(by_rules(corpus, run, overwrite=True), local)
     assert len(table(run, "answers")) == 2
     assert (run / "notes.txt").read_text() == (run / "answers/_notes.txt").read_text() == "mine"
     assert not any(path.exists() for path in old_journal)
@@ -149,15 +149,15 @@ def test_a_damaged_journal_file_is_named(corpus, run):
 
 def test_a_run_that_lost_its_journal_is_not_written_over(corpus, run):
     shutil.rmtree(run / "_journal")
-    with pytest.raises(Refusal, match="not its _journal/ folder"):
+    with pytest.raises(Refusal, match="lost its _journal/ folder"):
         evaluate(by_rules(corpus, run, limit=2), NoCluster())
     assert len(table(run, "answers")) == 8
 
 
-def test_overwrite_keeps_enrolled_files_that_the_command_itself_uses(corpus, run, cluster):
+def test_overwrite_keeps_enrolled_files_that_the_command_itself_uses(corpus, run, local):
     voice = enrolled.write_file(enrolled.folder_of(str(run), "game"), "Ann", ".wav", b"sound")
     enrolled.write(str(run), {"game": [Participant(name, (voice,)) for name in NAMES]})
-    evaluate(by_rules(corpus, run, overwrite=True, references=str(run)), cluster)
+    evaluate(by_rules(corpus, run, overwrite=True, references=str(run)), local)
     assert os.path.exists(voice)
 
 

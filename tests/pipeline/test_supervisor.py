@@ -3,7 +3,7 @@ import pytest
 from mmsi.chunking.chunk import Chunk
 from mmsi.records import Clip
 from mmsi.settings import Settings
-from operators.execution.batch import Batch, Stage
+from operators.execution.batch import Batch, OperatorSpec
 from operators.execution.supervisor import Supervisor
 from operators.runtime import Runtime
 
@@ -15,7 +15,7 @@ def chunk(*sample_ids):
 
 
 def supervise(*chunks, operator="FaultyChunks", deadline=60):
-    supervisor = Supervisor(Stage("decode", f"tests.support.faulty:{operator}", Settings(), Runtime(), deadline))
+    supervisor = Supervisor(OperatorSpec("decode", f"tests.support.faulty:{operator}", Settings(), Runtime(), deadline))
     try:
         return supervisor(Batch(chunks))
     finally:

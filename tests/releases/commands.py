@@ -42,6 +42,8 @@ ASK_PRIOR = (
 def mmsi(command, *, code=0):
     """Runs a command line in this process, checks its exit code, and returns what it printed."""
     arguments = command.split()
+    if arguments[0] in ("eval", "label", "traces", "train"):
+        arguments += ["--executor", "local"]
     out, err = io.StringIO(), io.StringIO()
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

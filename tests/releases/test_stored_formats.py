@@ -21,7 +21,8 @@ def stored(request, tmp_path):
 def test_a_finished_run_is_left_as_it_is(stored):
     corpus, run = stored
     before = stored_json(run)
-    assert evaluate(by_rules(corpus, run), cluster=None).record == before == stored_json(run)
+    assert evaluate(by_rules(corpus, run), executor=None).record.run_id == before["run_id"]
+    assert stored_json(run) == before
 
 
 def test_a_run_is_scored_compared_and_exported(stored, tmp_path):
@@ -35,10 +36,10 @@ def test_a_run_is_scored_compared_and_exported(stored, tmp_path):
     assert "I drew card 5." in next(run.rglob("turns.csv")).read_text()
 
 
-def test_a_run_takes_in_a_new_sample(stored, cluster):
+def test_a_run_takes_in_a_new_sample(stored, local):
     corpus, run = stored
     before = table(run, "answers")
     with (corpus / "samples.jsonl").open("ab") as manifest:
         manifest.write(jsonl([spoken_sample(6, scene="game0")]))
-    record = evaluate(by_rules(corpus, run), cluster).record
+    record = evaluate(by_rules(corpus, run), local).record
     assert (table(run, "answers")[:-1], record["counts"]["answered"]) == (before, 7)

@@ -113,8 +113,9 @@ def evaluation(folder):
 
 
 def adapter(folder):
-    from operators.training import loop
     from operators.training.team import Team
+
+    from operators.training import loop
 
     mmsi(f"{commands.TRAIN} --output {folder}/finished")
     mmsi(f"{commands.ASK_BASE_MODEL} --output {folder}/untuned --set report.samples=0")

@@ -49,11 +49,11 @@ def until(condition):
 def stages(tmp_path_factory):
     settings = loading.load("portable", NO_MODELS | LIMITS)
     decode, reasoning, _ = sizes_of(plan_pools([Node(2)], ["reasoning"], settings, 1), settings, {})
-    decode = replace(decode, stage=replace(decode.stage, operator="tests.support.serving:FaultyIntake"))
+    decode = replace(decode, spec=replace(decode.spec, operator="tests.support.serving:FaultyIntake"))
     folder = tmp_path_factory.mktemp("temporary")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tempfile, "tempdir", str(folder))
-        replicas = {size.stage.name: StageReplica(size.stage) for size in (decode, reasoning)}
+        replicas = {size.spec.name: StageReplica(size.spec) for size in (decode, reasoning)}
         yield SimpleNamespace(settings=settings, sizes=(decode, reasoning), replicas=replicas, folder=folder)
     for replica in replicas.values():
         replica.close()

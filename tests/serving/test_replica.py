@@ -11,7 +11,7 @@ from mmsi.chunking.chunk import Chunk
 from mmsi.errors import ModelError
 from mmsi.records import Clip, Participant
 from mmsi.settings import Settings
-from operators.execution.batch import Batch, Stage
+from operators.execution.batch import Batch, OperatorSpec
 from operators.runtime import Runtime
 from operators.serving.payload import Payload, reference_name
 from operators.serving.replica import StageReplica
@@ -30,7 +30,7 @@ def payload(request):
 
 
 def stage(operator, deadline=600):
-    return Stage("speaker", f"tests.support.faulty:{operator}", Settings(), Runtime(), deadline)
+    return OperatorSpec("speaker", f"tests.support.faulty:{operator}", Settings(), Runtime(), deadline)
 
 
 @pytest.mark.slow

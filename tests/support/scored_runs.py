@@ -8,7 +8,7 @@ from jobs.runner.options import Request
 from jobs.runner.workload import Workload
 from mmsi.corpus import open_corpus
 from mmsi.records import Answer, Clip, Cues, Result, Sample
-from mmsi.run import record
+from mmsi.run import layout, record
 from mmsi.run.journal import Entry, Journal
 from mmsi.settings import Settings
 
@@ -53,7 +53,7 @@ def stored_run(corpus, run, results, overrides=NO_SENTENCE_MODEL, **changes):
         "settings": Settings().model_dump(mode="json"),
         "fingerprints": {"reasoning": {"--cues": "tools"}},
     }
-    record.write_json(run, record.RECORD, content | changes)
+    record.write_json(run, layout.RECORD, content | changes)
     return score_stored(run, Request(corpus, overrides=overrides))
 
 

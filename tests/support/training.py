@@ -3,9 +3,7 @@
 import json
 from itertools import permutations
 from pathlib import Path
-from unittest import mock
 
-from mmsi.stages.pools import Node
 from tests.support.runs import ROOT, write_corpus
 
 COMPACT = ROOT / "mmsi" / "reasoning" / "templates" / "compact"
@@ -34,42 +32,11 @@ def small_corpus(folder, count=12, **changes):
     return write_corpus(folder, [*samples, exchange(count, "final", "test")])
 
 
-class Here:
-    """Stands in for a cluster of one small node."""
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        pass
-
-    def has_gpu(self):
-        return False
-
-    def nodes(self):
-        return [Node(1)]
-
-    def unseen(self, locations):
-        return {}
-
-    def log_folder(self):
-        return ""
-
-
 def train_here(*arguments):
-    """The command's exit code. All of it runs but Ray Train, whose start would take longer than these trainings."""
+    """The command's exit code."""
     from jobs import train_lora
-    from operators.training.loop import train
-    from operators.training.worker_group import WorkerGroup
 
-    def launch(assignment, workers, log_folder):
-        return train(assignment, WorkerGroup())
-
-    with (
-        mock.patch("operators.execution.ray_cluster.Cluster", Here),
-        mock.patch("operators.execution.ray_train.launch", launch),
-    ):
-        return train_lora.main([str(argument) for argument in arguments])
+    return train_lora.main([*map(str, arguments), "--executor", "local"])
 
 
 def assignments(**settings):

@@ -29,9 +29,9 @@ class NoCluster:
 def swept(tmp_path):
     from jobs.sweep.sweeping import sweep
 
-    def run(text, request, cluster=None, seed=0):
+    def run(text, request, executor=None, seed=0):
         (tmp_path / "grid.yaml").write_text(text)
-        return sweep(load_grid(str(tmp_path / "grid.yaml"), seed), request, cluster or NoCluster())
+        return sweep(load_grid(str(tmp_path / "grid.yaml"), seed), request, executor or NoCluster())
 
     return run
 
@@ -62,7 +62,7 @@ def endpoint():
         server.shutdown()
 
 
-def test_cues_are_shared_noise_reaches_attribution_and_it_resumes(swept, cluster, tmp_path):
+def test_cues_are_shared_noise_reaches_attribution_and_it_resumes(swept, local, tmp_path):
     grid = """
 set: {reasoning.nonverbal_cues: false}
 cells:
@@ -72,7 +72,7 @@ cells:
 """
     output = tmp_path / "sweep"
     request = by_rules(DEMO, output, cues="tools", limit=1)
-    first = swept(grid, request, cluster)
+    first = swept(grid, request, local)
     deaf, clean, drowned = stored_json(output, "sweep.json")["cells"]
     assert [cell["cues"] for cell in (deaf, clean, drowned)] == ["cells/clean", "tools", "tools"]
     assert "asr" not in stored_json(output / deaf["run"])["stages"]
@@ -95,11 +95,11 @@ cells:
         swept("cells: [{name: all}]", reusing)
 
 
-def test_degraded_references_reach_the_reasoner(swept, cluster, endpoint, tmp_path):
+def test_degraded_references_reach_the_reasoner(swept, local, endpoint, tmp_path):
     url, received = endpoint
     overrides = {"reasoning.backend": "openai", "reasoning.url": url, "reasoning.max_frames": 0}
     request = Request(str(DEMO), str(tmp_path / "sweep"), "portable", overrides, limit=1, cues="gold")
-    result = swept("cells: [{name: both, noise: -20, occlusion: 0.4}]", request, cluster)
+    result = swept("cells: [{name: both, noise: -20, occlusion: 0.4}]", request, local)
 
     images = [part["image_url"]["url"].partition(",")[2] for part in received[-1] if part["type"] == "image_url"]
     pictures = [np.asarray(Image.open(io.BytesIO(base64.b64decode(image)))) for image in images]
@@ -111,11 +111,11 @@ def test_degraded_references_reach_the_reasoner(swept, cluster, endpoint, tmp_pa
     assert "With gold cues, degraded references reach the reasoner alone." in result.table.notes
 
 
-def test_the_command_writes_to_an_object_store(cluster, bucket, tmp_path, capsys):
+def test_the_command_writes_to_an_object_store(bucket, tmp_path, capsys):
     corpus = write_corpus(tmp_path / "corpus", [spoken_sample(number) for number in range(3)])
     (tmp_path / "grid.yaml").write_text("vary: {reasoning.verbal_cues: [true, false]}")
     options = ["--grid", str(tmp_path / "grid.yaml"), "--cues", "gold", "--reasoner", "turn-taking"]
-    assert main([corpus, *options, "--profile", "portable", "--output", bucket]) == 0
+    assert main([corpus, *options, "--profile", "portable", "--output", bucket, "--executor", "local"]) == 0
     stored = stored_json(bucket, "sweep.json")
     hearing, deaf = (cell["figures"]["mean"] for cell in stored["cells"])
     assert (stored["status"], hearing) == ("complete", 100)

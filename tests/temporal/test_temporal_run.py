@@ -43,7 +43,7 @@ def write(folder, samples=SAMPLES):
 
 
 @pytest.fixture(scope="module")
-def finished(cluster, tmp_path_factory):
+def finished(local, tmp_path_factory):
     corpus, run = tmp_path_factory.mktemp("corpus"), tmp_path_factory.mktemp("mixed") / "run"
     media_files.write(corpus / "lamp.mp4", media_files.pattern(4), media_files.warble(4))
     media_files.write(corpus / "radio.m4a", media_files.warble(2))
@@ -52,7 +52,7 @@ def finished(cluster, tmp_path_factory):
         temporal = {"temporal.frames": 4, "temporal.transcript": True, "temporal.sound": True}
         overrides = server.overrides | temporal | {"metrics.sentence_model": None, "metrics.meteor": "substitute"}
         request = Request(str(corpus), str(run), "portable", overrides, cues="gold")
-        evaluate(request, cluster)
+        evaluate(request, local)
     return SimpleNamespace(corpus=corpus, run=run, request=request, seen=server.seen)
 
 

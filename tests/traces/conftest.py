@@ -3,11 +3,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
-from jobs.traces.preparing import TeachingRequest, prepare
 
 from jobs.traces.reviewing import Reviewing
 from jobs.traces.server import ReviewServer
-from jobs.traces.teaching import make_traces
+from jobs.traces.teaching import Teaching, TeachingRequest, make_traces
 from mmsi.reasoning.players import number_players
 from mmsi.traces.judge import Attempts
 from mmsi.traces.trace import Attempt, Trace
@@ -22,8 +21,8 @@ def stored_traces():
 
     def store(corpus, output, change=lambda reply: reply):
         request = TeachingRequest(str(corpus), str(output), "portable", _UNASKED, cues="gold", max_requests=0)
-        attempts = Attempts(str(output), make_traces(request, None).record["run_id"])
-        workload = prepare(request, None).workload
+        attempts = Attempts(str(output), make_traces(request, None).record.run_id)
+        workload = Teaching(request, None).workload
         for sample in workload.index.selected():
             players = number_players(workload.participants(sample.clip.scene), sample.gold.people)
             trace = Trace(sample.clip.sample_id, sample.clip.task, "", players, sample.gold)

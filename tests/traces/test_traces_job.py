@@ -6,10 +6,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from jobs.traces.preparing import prepare
 
 from jobs.traces.publishing import summary
-from jobs.traces.teaching import make_traces
+from jobs.traces.teaching import Teaching, make_traces
 from mmsi.errors import Refusal
 from mmsi.traces.kept import kept_traces
 from tests.support.runs import NAMES, spoken_sample, stored_json, table, write_corpus
@@ -52,8 +51,8 @@ def copy(taught, tmp_path):
 
 
 def test_the_budget_is_exact_and_all_that_it_paid_for_is_stored(taught):
-    assert taught.sent == taught.stored == taught.again.record["requests"] == 7
-    assert (taught.capped.record["status"], taught.capped.too_many_failures) == ("budget spent", False)
+    assert taught.sent == taught.stored == taught.again.record.requests == 7
+    assert (taught.capped.record.status, taught.capped.too_many_failures) == ("budget spent", False)
     assert "higher --max-requests" in summary(taught.again)
 
 
@@ -93,7 +92,7 @@ def test_the_teacher_gets_its_own_prompt_and_nothing_of_the_labels(taught):
 
 def test_a_corrected_label_is_judged_again_without_a_request(copy):
     write_corpus(copy.corpus, [one | {"answer": "Ann"} if one["sample_id"] == "s2" else one for one in SAMPLES])
-    assert make_traces(copy, NO_CLUSTER).record["yield"]["all"] == 100
+    assert make_traces(copy, NO_CLUSTER).record.yields["all"] == 100
 
 
 @pytest.mark.parametrize(
@@ -135,13 +134,13 @@ def untaught(tmp_path):
     ],
 )
 def test_test_splits_and_unlabelled_samples_are_left_out(untaught, changes, selected):
-    index = prepare(replace(untaught, **changes), NO_CLUSTER).workload.index
+    index = Teaching(replace(untaught, **changes), NO_CLUSTER).workload.index
     assert [sample.clip.sample_id for sample in index.selected()] == selected
 
 
 def test_a_default_output_says_how_to_resume_it_on_another_day(untaught, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    job = prepare(replace(untaught, output=None), NO_CLUSTER)
+    job = Teaching(replace(untaught, output=None), NO_CLUSTER)
     assert f"on another day, pass --output {job.output}\n" in capsys.readouterr().err
 
 
@@ -159,7 +158,7 @@ def test_what_cannot_give_traces_is_refused(untaught, tmp_path):
     assert "is no run of traces" in refusal(output=str(tmp_path / "run"), overwrite=True)
 
 
-def test_malformed_replies_are_reported_early_and_failures_stay_failed(cluster, tmp_path, capsys):
+def test_malformed_replies_are_reported_early_and_failures_stay_failed(local, tmp_path, capsys):
     def script(asked):
         return (400, {"error": "blocked"}) if "card 5." in asked.text else "<cue>Cut o"
 
@@ -168,10 +167,10 @@ def test_malformed_replies_are_reported_early_and_failures_stay_failed(cluster, 
     corpus = write_corpus(tmp_path / "corpus", [*SAMPLES, unoffered], references)
     with scripted_teacher(script) as teacher:
         request = teaching_request(corpus, tmp_path / "traces", teacher, {"traces.tries": 2})
-        outcome = make_traces(request, cluster)
+        outcome = make_traces(request, local)
     assert "5 samples in a row got only malformed replies" in capsys.readouterr().err
     assert "raise reasoning.max_new_tokens" in summary(outcome)
     reasons = {row["sample_id"]: row["reason"] for row in table(outcome.run, "failures")}
     assert ("blocked" in reasons["s5"], "Di, is in no cue" in reasons["s8"]) == (True, True)
     assert outcome.too_many_failures
-    assert make_traces(request, NO_CLUSTER).record["counts"] == outcome.record["counts"]
+    assert make_traces(request, NO_CLUSTER).record.counts == outcome.record.counts

@@ -66,7 +66,7 @@ def untuned_accuracy(corpus, overrides):
     return 100 * sum(one.answer.answer == each.answer for one, each in zip(results, samples, strict=True)) / TESTING
 
 
-def test_it_learns_whom_the_last_speaker_answers(cluster, small_qwen, tmp_path):
+def test_it_learns_whom_the_last_speaker_answers(cluster, local, small_qwen, tmp_path):
     from jobs.traces.teaching import make_traces
 
     samples = [exchange(number, f"game{number % 16}") for number in range(TRAINING)]
@@ -76,7 +76,7 @@ def test_it_learns_whom_the_last_speaker_answers(cluster, small_qwen, tmp_path):
     samples += [exchange(100 + number, f"final{number % 6}", "test") for number in range(TESTING)]
     corpus, traces, output = write_corpus(tmp_path / "corpus", samples), tmp_path / "traces", tmp_path / "adapter"
     with scripted_teacher() as teacher:
-        make_traces(teaching_request(corpus, traces, teacher), cluster)
+        make_traces(teaching_request(corpus, traces, teacher), local)
 
     reasoning = {"model": small_qwen, "templates": COMPACT, "depth": "1-step", "max_new_tokens": 64, "context": 1024}
     student = {f"reasoning.{key}": str(value) for key, value in (reasoning | {"prior_weight": 0}).items()}
@@ -99,9 +99,20 @@ def test_it_learns_whom_the_last_speaker_answers(cluster, small_qwen, tmp_path):
     assert json.loads((output / "failures.jsonl").read_text())["sample_id"] == "too-long"
     assert card_of(output)["history"]["epochs"][-1]["validation"]["scores"]["sti"]["percent"] >= 75
 
-    # A new process, with the base model from its files: so what was learned is in the adapter, and nowhere else.
+    # With the base model from its files: so what was learned is in the adapter, and nowhere else.
     run = tmp_path / "run"
-    options = ["--cues", "gold", "--split", "test", "--adapter", str(output), "--output", str(run)]
+    options = [
+        "--cues",
+        "gold",
+        "--split",
+        "test",
+        "--adapter",
+        str(output),
+        "--output",
+        str(run),
+        "--executor",
+        "local",
+    ]
     assert run_eval.main([corpus, *options, *assignments(**student, reasoning__batch_size=TESTING)]) == 0
     assert stored_json(run, "metrics.json")["accuracy"]["sti"] >= 90
     assert all(row["reasoning"].startswith("1. Referent: they face Player") for row in table(run, "answers"))

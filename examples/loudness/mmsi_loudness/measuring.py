@@ -30,5 +30,5 @@ class MeasureLoudness:
         for time in np.arange(start, end, self._window):
             piece = chunk.sound.cut(time, min(time + self._window, end))
             if len(piece.samples):
-                power = np.mean(np.square(piece.waveform(), dtype=np.float64))
+                power = float(np.mean(np.square(piece.waveform(), dtype=np.float64)))
                 yield Level(piece.start, piece.end, round(10 * np.log10(max(power, _SILENCE)), 2))
