@@ -32,5 +32,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[paper,serve,meteor,dev]'
+	$(INSTALL) -e '.[paper,serve,meteor,dev]' -e examples/loudness
 	touch $@ .venv/.core

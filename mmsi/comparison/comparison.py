@@ -130,11 +130,8 @@ def _changed_settings(old: Record, new: Record) -> dict[str, dict[str, Any]]:
 def _set_up(record: Record) -> dict[str, Any]:
     """The settings, and what can change under the same settings: revisions, prompts, code and hardware."""
     # A setting that is newer than the run has its default.
-    found = (
-        flatten(Settings().model_dump(mode="json"))
-        | defaults_of_run(flatten(record.settings))
-        | flatten(record.settings)
-    )
+    stored = flatten(record.settings)
+    found = flatten(Settings().model_dump(mode="json")) | defaults_of_run(stored) | stored
     found |= {key: getattr(record, key) for key in ("version", "profile", "corpus", "references", "predictions")}
     found["--cues"] = record.cues.source
     found |= {f"{key} revision": model["revision"] for key, model in record.models.items()}

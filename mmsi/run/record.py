@@ -164,7 +164,7 @@ def read_json(folder: str, name: str, id_key: str) -> dict[str, Any] | None:
     """None where there is no such file, or it lacks the key that marks it as ours."""
     try:
         content = json.loads(storage.read(storage.join(folder, name)))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
         return None
     if not isinstance(content, dict) or not {"format_version", id_key} <= content.keys():
         return None

@@ -3,11 +3,7 @@ import sys
 
 import pytest
 
-from jobs.evaluation.publishing import finished_outcome
-from jobs.runner.options import Request
-from jobs.runner.workload import Workload
 from jobs.score_run import main
-from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
 from mmsi.records import Cues, Player, Utterance
 from mmsi.run import fingerprint, lease, parquet
@@ -209,13 +205,3 @@ def test_scoring_loads_neither_ray_nor_torch(corpus, run):
         "import sys, jobs.score_run as job; job.main(sys.argv[1:]); sys.exit(bool({'ray', 'torch'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script, corpus, run], cwd=ROOT, check=True, capture_output=True)
-
-
-def test_a_finished_run_is_published_again_when_a_setting_of_the_report_changes(corpus, run):
-    stored = stored_run(corpus, run, RESULTS, {}).record
-    opened = open_corpus(corpus, need_video=False)
-    workload = Workload(opened, Request(), opened.samples())
-    workload.look_at_references(["game"])
-    assert finished_outcome(str(run), stored, workload, Request()).metrics["accuracy"]["sti"] == 100
-    assert finished_outcome(str(run), stored, workload, Request(overrides={"report.faces": "false"})) is None
-    workload.index.close()

@@ -60,6 +60,12 @@ def test_a_finished_run_is_left_as_it_is_without_starting_ray(corpus, run):
     assert snapshot(run) == before
 
 
+def test_a_finished_run_is_published_again_when_a_setting_of_the_report_changes(corpus, run):
+    before = snapshot(run)
+    evaluate(by_rules(corpus, run, overrides={"report.faces": "false"}), NoCluster())
+    assert snapshot(run)[run / "report.html"] != before[run / "report.html"]
+
+
 def test_a_stop_between_the_journal_and_the_tables_loses_and_doubles_nothing(corpus, run):
     expected = all_tables(run)
     [journal] = (run / "_journal").glob("*.gz")

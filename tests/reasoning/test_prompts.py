@@ -219,10 +219,10 @@ def test_only_what_is_used_is_prepared():
     by_rules, text_only = settings(backend="turn-taking"), settings(backend="openai", url="http://localhost", media=[])
     assert [(clip_frames(clip, one), hears_clip(one)) for one in (by_rules, text_only)] == [((), False)] * 2
     assert hears_clip(settings())
-    assert cues_needed("sti", settings()) == cues_needed("pcr", by_rules) == {"verbal", "nonverbal"}
-    assert cues_needed("sti", settings(nonverbal_cues=False)) == {"verbal"}
+    assert cues_needed("sti", settings()) == cues_needed("pcr", by_rules) == {"people", "utterances"}
+    assert cues_needed("sti", settings(nonverbal_cues=False)) == {"utterances"}
     assert cues_needed("sti", settings(prompt="baseline")) == set()
-    assert cues_needed("sti", settings(prompt="baseline-no-references")) == {"nonverbal"}
+    assert cues_needed("sti", settings(prompt="baseline-no-references")) == {"people"}
 
 
 def test_untuned_qwen_is_named_with_the_tasks_that_lack_an_adapter():

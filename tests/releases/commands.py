@@ -1,6 +1,7 @@
 """The commands that wrote the stored folders, and the one function through which tests run a command."""
 
 import io
+import os
 import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -42,12 +43,12 @@ ASK_PRIOR = (
 def mmsi(command, *, code=0):
     """Runs a command line in this process, checks its exit code, and returns what it printed."""
     arguments = command.split()
-    if arguments[0] in ("eval", "label", "traces", "train"):
-        arguments += ["--executor", "local"]
     out, err = io.StringIO(), io.StringIO()
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with mock.patch.object(sys, "argv", ["mmsi", *arguments]), redirect_stdout(out), redirect_stderr(err):
+        # As a variable, which the first release ignores.
+        on_local = mock.patch.dict(os.environ, MMSI_EXECUTOR="local")
+        with on_local, mock.patch.object(sys, "argv", ["mmsi", *arguments]), redirect_stdout(out), redirect_stderr(err):
             cli.main()
     except SystemExit as ended:
         found = ended.code

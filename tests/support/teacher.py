@@ -87,7 +87,7 @@ def scripted_teacher(script=previous_speaker):
 
 def teaching_request(corpus, output, teacher, overrides=None, **changes):
     """The cheapest real run of `jobs.traces.teaching.make_traces`: gold cues, and this teacher."""
-    from jobs.traces.preparing import TeachingRequest
+    from jobs.traces.teaching import TeachingRequest
 
     settings = teacher.overrides | (overrides or {})
     return TeachingRequest(str(corpus), str(output), "portable", settings, **{"cues": "gold"} | changes)

@@ -1,0 +1,28 @@
+"""A run keeps the defaults of the release that began it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from mmsi.run import fingerprint
+from mmsi.settings import loading, releases
+
+RELEASED = json.loads(Path(__file__).with_name("format-1-defaults.json").read_text())
+
+
+@pytest.mark.parametrize("profile", loading.PROFILES)
+def test_every_default_that_has_changed_is_listed(profile):
+    continued = loading.flatten(loading.load(profile, stored=RELEASED[profile]).model_dump(mode="json"))
+    released = loading.flatten(RELEASED[profile])
+    assert {key: continued[key] for key in released} == released
+
+
+def test_a_new_default_stays_off_in_an_earlier_run_unless_the_user_asks(monkeypatch):
+    monkeypatch.setitem(releases.EARLIER_DEFAULTS, "people.frames", (99,))
+    stored = {"people": {"frames": 99}}
+    was = fingerprint.fingerprints(["people"], loading.load("portable", {"people.frames": 99}), {})
+    for overrides, changes in (({}, []), ({"people.frames": 2}, ["people.frames was 99, now 2"])):
+        now = fingerprint.fingerprints(["people"], loading.load("portable", overrides, stored), {})
+        assert fingerprint.differences(was, now) == changes
+    assert loading.load("portable").people.frames != 99
