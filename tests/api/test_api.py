@@ -30,7 +30,7 @@ def test_an_evaluation_returns_a_run_that_opens_again(corpus, tmp_path):
     assert (run.status, run.metrics["accuracy"]["sti"], run.counts["answered"]) == ("complete", 100, 2)
     assert mmsi.open_run(tmp_path / "run").table("answers")["sample_id"].to_pylist() == ["s1", "s2"]
     assert run.table("failures").column_names == ["sample_id", "stage", "reason"]
-    with pytest.raises(mmsi.Refusal, match="no table 'answer'. Its tables: answers"):
+    with pytest.raises(mmsi.Refusal, match=r"no table 'answer'\. Its tables: answers"):
         run.table("answer")
 
 

@@ -7,11 +7,11 @@ from importlib.metadata import EntryPoint, EntryPoints
 
 import numpy as np
 import pytest
+import soundfile
 
 import mmsi
 from mmsi.run.plugin_tables import schema_of
 from mmsi.stages import SOUND, Cue, Stage, StageSettings, registry
-from tests.support import media_files
 from tests.support.runs import spoken_sample, table, write_corpus
 from tests.support.teacher import scripted_teacher
 
@@ -25,7 +25,7 @@ def corpus(tmp_path):
     tone = np.sin(2 * np.pi * 440 * np.arange(4 * 16_000) / 16_000) * np.repeat([0.5, 0.05], 2 * 16_000)
     folder = tmp_path / "corpus"
     folder.mkdir()
-    media_files.write_wav(folder / "tone.wav", tone)
+    soundfile.write(folder / "tone.wav", tone, 16_000)
     return write_corpus(folder, [spoken_sample(n, video="tone.wav", start=n, end=n + 2) for n in range(3)])
 
 
