@@ -1,22 +1,25 @@
 """Folders and object stores behind one set of functions. A location is an absolute path or an fsspec URI."""
 
+import io
 import os
 import posixpath
 import re
-import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import fsspec
+from fsspec.caching import AllBytes
+from fsspec.spec import AbstractBufferedFile
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from mmsi.errors import Refusal
 
 T = TypeVar("T")
 
-_RETRY_WAITS = (0.5, 1, 2, 4, 8, 15, 30)
+RANGE_BYTES = 4 << 20
 _PERMANENT = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
 _TRANSIENT_CLIENT_ERRORS = {"ConnectionError", "HTTPClientError", "ClientError", "IncompleteReadError"}
 _SCHEME = re.compile(r"([A-Za-z]\w*::)*[A-Za-z][A-Za-z0-9+.-]+://")
@@ -32,7 +35,7 @@ def absolute(location: str) -> str:
 
 
 def join(folder: str, *parts: str) -> str:
-    """A location below `folder`. A part that is itself absolute, or a URI, starts afresh."""
+    """A location below `folder`. A part that is itself absolute, or a URI, replaces what precedes it."""
     for part in parts:
         if not is_local(part) or os.path.isabs(part):
             folder = absolute(part)
@@ -59,14 +62,10 @@ def filesystem(location: str) -> tuple[Any, str]:
 
 def retrying(location: str, action: Callable[[], T]) -> T:
     """Run `action`, waiting out about a minute of a remote store's transient errors."""
-    for wait in () if is_local(location) else _RETRY_WAITS:
-        try:
-            return action()
-        except Exception as error:
-            if not is_transient(error):
-                raise
-        time.sleep(wait)
-    return action()
+    if is_local(location):
+        return action()
+    wait, stop = wait_exponential(0.5, max=30), stop_after_attempt(8)
+    return Retrying(retry=retry_if_exception(is_transient), wait=wait, stop=stop, reraise=True)(action)
 
 
 @contextmanager
@@ -101,8 +100,12 @@ def exists(location: str) -> bool:
     return info(location) is not None
 
 
+def is_folder(location: str) -> bool:
+    return (info(location) or {}).get("type") == "directory"
+
+
 def version(described: dict[str, Any]) -> str:
-    """Tells one content of a file from another without reading it: its size, and its ETag or time."""
+    """A stamp that changes with a file's content: its size, and its ETag or time."""
     keys = ("ETag", "etag", "mtime", "LastModified", "updated")
     stamp = next((described[key] for key in keys if described.get(key)), "")
     return f"{described.get('size')}:{stamp}"
@@ -125,9 +128,40 @@ def files_under(folder: str) -> list[str]:
     return sorted(posixpath.relpath(name, path) for name in found)
 
 
+class RangedFile(AbstractBufferedFile):
+    """fsspec's block-cached file. A job may hold it open for hours, so each range is requested and retried alone."""
+
+    def __init__(self, location: str, size: int, range_bytes: int, ranges_kept: int) -> None:
+        self._location = location
+        store, path = filesystem(location)
+        cache = {"maxblocks": ranges_kept}
+        super().__init__(store, path, size=size, block_size=range_bytes, cache_type="blockcache", cache_options=cache)
+
+    def close(self) -> None:
+        if not self.closed:  # The cache refers to itself, so its blocks would otherwise wait for the garbage collector.
+            vars(self.cache).clear()
+        super().close()
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        return retrying(self._location, lambda: self._request(start, min(end, self.size)))
+
+    def _request(self, start: int, end: int) -> bytes:
+        data = self.fs.cat_file(self.path, start=start, end=end)
+        if len(data) == self.size:  # Some web servers ignore the range.
+            self.cache = AllBytes(data=data)
+            return data[start:end]
+        if len(data) != end - start:
+            raise OSError(f"{redact(self._location)}: asked for {end - start} bytes and got {len(data)}")
+        return data
+
+
 def open_file(location: str) -> IO[bytes]:
+    if is_local(location):
+        return open(location, "rb")
     store, path = filesystem(location)
-    return retrying(location, lambda: store.open(path, "rb"))
+    size = retrying(location, lambda: store.size(path))
+    # A web server that gives no size serves no ranges either.
+    return io.BytesIO(read(location)) if size is None else RangedFile(location, size, RANGE_BYTES, ranges_kept=2)
 
 
 def read(location: str) -> bytes:
@@ -143,7 +177,7 @@ def write(location: str, data: bytes) -> None:
         return
     target = Path(location)
     target.parent.mkdir(parents=True, exist_ok=True)
-    # Table readers pass over names with a leading dot.
+    # Table readers skip names with a leading dot.
     draft = target.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         with draft.open("wb") as file:
@@ -158,7 +192,5 @@ def write(location: str, data: bytes) -> None:
 def remove(location: str) -> None:
     """Delete one file, if it is there."""
     store, path = filesystem(location)
-    try:
+    with suppress(FileNotFoundError):
         retrying(location, lambda: store.rm_file(path))
-    except FileNotFoundError:
-        return

@@ -1,16 +1,21 @@
 """A text file's lines, in the encodings that editors and spreadsheets write."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
+from typing import IO
 
+import chardet
+
+from mmsi import storage
 from mmsi.corpus.limits import MAX_ROW_CHARACTERS
-from mmsi.corpus.streams import open_table
 
+# Given more code pages to choose from, a detector misreads short files.
+_ENCODINGS = ("ascii", "cp1252", "utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "le", "be")))
+_BLOCK_BYTES = 1 << 17  # Two blocks exceed what chardet reads, so it tolerates a character cut off at the end.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # Western languages do not run this many accented letters together; Cyrillic, Greek and CJK code pages do.
-_NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")
+_NOT_WESTERN = re.compile("[^\0-\x7f]{4}")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
 
 
@@ -23,42 +28,40 @@ class Unreadable(Exception):
 
 
 def read_lines(location: str, on_windows_1252: Callable[[int], None]) -> Iterator[str]:
-    with open_table(location) as file:
-        encoding = _encoding(file.read(4))
+    with storage.open_file(location) as file:
+        found = chardet.detect(_sample(file), include_encodings=_ENCODINGS, compat_names=False)
+        encoding = found["encoding"] or "utf-8"
         file.seek(0)
-        text = io.TextIOWrapper(file, encoding, errors="surrogateescape" if encoding == "utf-8" else "strict")
+        text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
         try:
             for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
-                if len(line) > MAX_ROW_CHARACTERS:
-                    raise Unreadable(
-                        number, f"the row is over {MAX_ROW_CHARACTERS:,} characters long. Write one record a line."
-                    )
-                if "\0" in line:
-                    raise Unreadable(number, f"the file is not text, or is damaged. {_SAVE_AS_UTF8}")
-                if not line.isascii():
-                    if _UNDECODED.search(line):
-                        line = _as_windows_1252(line, number)
-                        on_windows_1252(number)
-                    line = line.lstrip("\ufeff")  # On any line: files that were joined keep each one's mark.
-                yield line.removesuffix("\x1a")  # DOS's end-of-file mark.
+                if problem := _problem(line, encoding):
+                    raise Unreadable(number, problem)
+                if encoding == "cp1252" and not line.isascii():
+                    on_windows_1252(number)
+                # Joined files each keep their BOM, and DOS ends a file with Ctrl-Z.
+                yield line.lstrip("\ufeff").removesuffix("\x1a")
         except UnicodeError as error:
             raise Unreadable(None, f"the file is not valid {encoding.upper()}. {_SAVE_AS_UTF8}") from error
 
 
-def _encoding(head: bytes) -> str:
-    if head == b"PK\x03\x04" or head == b"\xd0\xcf\x11\xe0":
-        raise Unreadable(None, f"the file is a workbook or an archive, not text. {_SAVE_AS_UTF8}")
-    if head in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "utf-16"
-    if head[:2].count(0) == 1:
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return "utf-8"
+def _sample(file: IO[bytes]) -> bytes:
+    """What chardet looks at. It starts at the first block that is not ASCII, as the first accent may be far down."""
+    head = block = file.read(_BLOCK_BYTES)
+    while block and block.isascii():
+        block = file.read(_BLOCK_BYTES)
+    return ((block or head) + file.read(_BLOCK_BYTES)).removesuffix(b"\x1a")
 
 
-def _as_windows_1252(line: str, number: int) -> str:
-    decoded = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-    if _NOT_WESTERN.search(line) or "\ufffd" in decoded:
-        raise Unreadable(number, f"the text is neither UTF-8, UTF-16 nor Windows-1252. {_SAVE_AS_UTF8}")
-    return decoded
+def _problem(line: str, encoding: str) -> str | None:
+    if "\0" in line:
+        return f"the file is a workbook, an archive or damaged, and not text. {_SAVE_AS_UTF8}"
+    if len(line) > MAX_ROW_CHARACTERS:
+        return f"the row is over {MAX_ROW_CHARACTERS:,} characters long. Write one record a line."
+    if line.isascii():
+        return None
+    if _UNDECODED.search(line) or (encoding == "cp1252" and _NOT_WESTERN.search(line)):
+        return f"the text is neither UTF-8, UTF-16 nor Windows-1252, or mixes them. {_SAVE_AS_UTF8}"
+    if encoding == "cp1252" and not _UNDECODED.search(line.encode(encoding).decode(errors="surrogateescape")):
+        return f"this row is UTF-8, but others are not. {_SAVE_AS_UTF8}"
+    return None

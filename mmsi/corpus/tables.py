@@ -15,7 +15,6 @@ from mmsi import storage
 from mmsi.corpus.limits import MAX_ROW_CHARACTERS
 from mmsi.corpus.lines import Unreadable, read_lines
 from mmsi.corpus.problems import Problems, listing, shown
-from mmsi.corpus.streams import open_table
 
 Row = dict[str, Any]
 
@@ -172,7 +171,7 @@ class Table:
 
         number = 0
         for part in _parquet_parts(self.location):
-            with open_table(part) as file:
+            with storage.open_file(part) as file:
                 try:
                     parquet = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
                     stored = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
@@ -188,7 +187,7 @@ class Table:
 
 def _parquet_parts(location: str) -> list[str]:
     """Spark and Ray write a table as a folder of files."""
-    if (storage.info(location) or {}).get("type") != "directory":
+    if not storage.is_folder(location):
         return [location]
     names = (name for name in storage.files_under(location) if suffix(name) == ".parquet")
     return [storage.join(location, name) for name in names if not posixpath.basename(name).startswith((".", "_"))]

@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 
 from mmsi import storage
 from mmsi.errors import SampleError
@@ -18,8 +17,6 @@ class Source:
     def __init__(self, location: str) -> None:
         self.location = location
         self._failure: Exception | None = None
-        self._store, self._path = storage.filesystem(location)
-        self._blocks = lru_cache(_CACHED_BLOCKS)(self._fetch)
         described = storage.info(location)
         if described is None:
             raise self.error("does not exist. Correct the path, or add the file.")
@@ -30,18 +27,14 @@ class Source:
         self.size: int = described["size"]
         if not self.size:
             raise self.error("is empty (0 bytes). Copy or download it again.")
+        self._file = storage.RangedFile(location, self.size, BLOCK_BYTES, _CACHED_BLOCKS)
 
     def error(self, problem: str) -> SampleError:
         return SampleError(f"{storage.redact(self.location)} {problem}")
 
     def read(self, start: int, count: int) -> bytes:
-        start, end = max(0, start), min(start + count, self.size)
-        parts = []
-        while start < end:
-            block, offset = divmod(start, BLOCK_BYTES)
-            parts.append(self._blocks(block)[offset : offset + end - start])
-            start += len(parts[-1])
-        return b"".join(parts)
+        self._file.seek(max(0, start))
+        return self._file.read(max(0, count + min(0, start)))
 
     def read_for_ffmpeg(self, start: int, count: int) -> bytes:
         """Demuxers take a failed read for the end of the file, so the error is kept for `watched` to raise."""
@@ -62,20 +55,7 @@ class Source:
                 raise self._failure from None
 
     def close(self) -> None:
-        self._blocks.cache_clear()
-
-    def _fetch(self, block: int) -> bytes:
-        start, end = block * BLOCK_BYTES, min((block + 1) * BLOCK_BYTES, self.size)
-
-        def attempt() -> bytes:
-            data = self._store.cat_file(self._path, start=start, end=end)
-            if len(data) == self.size:  # Some web servers ignore the range.
-                return data[start:end]
-            if len(data) != end - start:
-                raise OSError(f"{storage.redact(self.location)}: asked for {end - start} bytes and got {len(data)}")
-            return data
-
-        return storage.retrying(self.location, attempt)
+        self._file.close()
 
 
 class Cursor:

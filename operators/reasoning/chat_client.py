@@ -1,16 +1,18 @@
-"""Chat completions over HTTP, with patience for a busy server and without ever showing the key."""
+"""Chat completions over HTTP, with retries. No message shows the key."""
 
 import os
-import random
 import re
+import sys
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential, wait_random
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from mmsi.errors import ModelError, SampleError
 from mmsi.settings.reasoning import ReasoningSettings
@@ -32,6 +34,10 @@ class TooLong(Rejected):
     """The request does not fit the model's context, or the server's limit on size."""
 
 
+class _Transient(Exception):
+    """Another try may succeed."""
+
+
 class ChatClient:
     def __init__(self, settings: ReasoningSettings, before_request: Callable[[], None] = lambda: None) -> None:
         """`before_request` is called for every request, a repeated one too, and may raise to prevent it."""
@@ -42,35 +48,36 @@ class ChatClient:
         self._session = requests.Session()
         self._session.auth = self._sign
         self._session.mount(f"{settings.url}/", HTTPAdapter(pool_maxsize=settings.concurrency))
-        self._quiet_until = 0.0  # A rate limit holds for all of the actor's threads.
+        self._paused_until = 0.0  # A rate limit holds for all of the actor's threads.
 
     def complete(self, body: dict[str, Any]) -> dict[str, Any]:
-        settings = self._settings
-        for attempt in range(settings.retries + 1):
-            if (quiet := self._quiet_until - time.monotonic()) > 0:
-                time.sleep(quiet)
-            asked = None
-            self._before_request()
-            try:
-                response = self._session.post(
-                    f"{settings.url}/chat/completions", json=body, timeout=settings.timeout, allow_redirects=False
-                )
-            except requests.Timeout:
-                problem = f"did not answer within {settings.timeout:g} s (reasoning.timeout)"
-            except requests.RequestException as error:
-                problem = f"could not be reached ({type(error).__name__})"
-            else:
-                if response.status_code == 200:
-                    return self._completion(response)
-                problem = self._transient(response, str(body["model"]))
-                asked = retry_after(response.headers.get("Retry-After"))
-            if asked is not None and asked > _LONGEST_RETRY_AFTER:
-                raise SampleError(f"the endpoint asks to wait {asked:.0f} s, and {problem}")
-            if asked is not None:
-                self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
-            elif attempt < settings.retries:
-                time.sleep(min(_FIRST_WAIT * 2**attempt, _LONGEST_BACK_OFF) * random.uniform(0.75, 1))
-        raise SampleError(f"after {settings.retries + 1} tries, the endpoint {problem}")
+        tries = self._settings.retries + 1
+        stop, retry = stop_after_attempt(tries), retry_if_exception_type(_Transient)
+        wait = wait_exponential(_FIRST_WAIT, _LONGEST_BACK_OFF) + wait_random(0, _FIRST_WAIT / 2)
+        try:
+            return Retrying(time.sleep, stop, wait, retry, reraise=True)(self._post, body)
+        except _Transient as problem:
+            raise SampleError(f"after {tries} tries, the endpoint {problem}") from None
+
+    def _post(self, body: dict[str, Any]) -> dict[str, Any]:
+        if (pause := self._paused_until - time.monotonic()) > 0:
+            time.sleep(pause)
+        self._before_request()
+        url, timeout = f"{self._settings.url}/chat/completions", self._settings.timeout
+        try:
+            response = self._session.post(url, json=body, timeout=timeout, allow_redirects=False)
+        except requests.Timeout:
+            raise _Transient(f"did not answer within {timeout:g} s (reasoning.timeout)") from None
+        except requests.RequestException as error:
+            raise _Transient(f"could not be reached ({type(error).__name__})") from None
+        if response.status_code == 200:
+            return self._completion(response)
+        problem = self._transient_problem(response, str(body["model"]))
+        asked = retry_after(response.headers.get("Retry-After", "0"))
+        if asked > _LONGEST_RETRY_AFTER:
+            raise SampleError(f"the endpoint asks to wait {asked:.0f} s, and {problem}")
+        self._paused_until = max(self._paused_until, time.monotonic() + asked)
+        raise _Transient(problem)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._key:
@@ -78,15 +85,13 @@ class ChatClient:
         return request
 
     def _completion(self, response: requests.Response) -> dict[str, Any]:
-        try:
+        with suppress(ValueError, LookupError, TypeError):
             completion = response.json()
             if isinstance(completion["choices"][0]["message"], dict):
                 return completion
-        except (ValueError, LookupError, TypeError):
-            pass
         raise Rejected(f"the endpoint's reply is not a chat completion: {self._quote(response)}")
 
-    def _transient(self, response: requests.Response, model: str) -> str:
+    def _transient_problem(self, response: requests.Response, model: str) -> str:
         """Describes a failure that another try may cure, and raises for any other."""
         status, settings = response.status_code, self._settings
         problem = f"answered {status}: {self._quote(response)}"
@@ -112,14 +117,9 @@ class ChatClient:
         return " ".join(text.split())[:300]
 
 
-def retry_after(header: str | None) -> float | None:
-    """The seconds that a Retry-After header asks for, as a number or as a date."""
-    if header is None:
-        return None
-    if re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", header):
-        return float(header)
+def retry_after(header: str) -> float:
+    """The whole seconds that a Retry-After header asks for, as a number or as a date. Zero if it is neither."""
     try:
-        moment = parsedate_to_datetime(header)
-    except ValueError:
-        return None
-    return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+        return Retry(retry_after_max=sys.maxsize).parse_retry_after(header.partition(".")[0])
+    except InvalidHeader:
+        return 0

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from mmsi.corpus import open_corpus
+from mmsi.corpus.lines import read_lines
 from mmsi.corpus.tables import read_rows
 from mmsi.errors import Refusal
 from tests.support.manifests import refusal, sample, write_corpus
@@ -121,6 +122,7 @@ REFUSED = {
     "row 3: broken CSV": table().replace("\n12,", '\n"12,'),
     "row 1: 'end' is given more than once": table(header=[*HEADER[:7], "END"]),
     "row 2: the text is neither UTF-8": table(answer="Наташа", nested=json.dumps).encode("cp1251"),
+    "row 2: this row is UTF-8, but others are not": table().encode() + "13,k,sti,é.mp4\n".encode("cp1252"),
     "is a workbook": b"PK\x03\x04\x14\x00",
     "is not valid UTF-16": table().encode("utf-16")[:-1],
     "no column 'sample_id'": table().partition("\n")[2],
@@ -145,6 +147,27 @@ def test_a_guessed_encoding_is_told(tmp_path):
     read(tmp_path, "samples.csv", table().encode("cp1252"))
     [notice] = open_corpus(str(tmp_path)).notices
     assert "(line 2) and was read as Windows-1252" in notice
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize("name", ["Ann", "José", "Ñu", "ÉÈ", "½", "5 €", "„groß“"])
+def test_a_short_file_keeps_its_accents(tmp_path, encoding, name):
+    (tmp_path / "a.csv").write_text(f"a,b\n1,{name}", encoding)
+    assert list(read_rows(str(tmp_path / "a.csv"))) == [(2, {"a": "1", "b": name})]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16-le"])
+@pytest.mark.parametrize("padding", [2**18 - 1, 2**18, 2**18 + 1])
+def test_the_first_accent_may_be_far_down(tmp_path, encoding, padding):
+    text = "x" * padding + "é\n" + "Zoë\u2019s\n" * 40_000
+    (tmp_path / "a.txt").write_text(text, encoding)
+    assert "".join(read_lines(str(tmp_path / "a.txt"), lambda _: None)) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_dos_end_of_file_mark_is_dropped(tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("a,b\r\n1,Zoë\r\n\x1a", encoding)
+    assert list(read_rows(str(tmp_path / "a.csv"))) == [(2, {"a": "1", "b": "Zoë"})]
 
 
 def test_somebody_may_be_called_na(tmp_path):

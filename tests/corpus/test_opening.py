@@ -13,7 +13,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from mmsi import storage
-from mmsi.corpus import open_corpus, streams
+from mmsi.corpus import open_corpus
 from mmsi.corpus.writing import write_references, write_samples
 from mmsi.errors import Refusal
 from mmsi.records import Clip, Cues, Participant, Person, Sample, Utterance, Word
@@ -159,7 +159,7 @@ def test_a_store_that_drops_out_in_mid_table_loses_no_row(monkeypatch):
         return cat_file(*arguments, **options)
 
     monkeypatch.setattr(MemoryFileSystem, "cat_file", every_other_read_fails)
-    monkeypatch.setattr(streams, "RANGE_BYTES", 1000)
+    monkeypatch.setattr(storage, "RANGE_BYTES", 1000)
     monkeypatch.setattr(time, "sleep", lambda _: None)
     assert [read.clip.sample_id for read in open_corpus(folder).samples()] == [str(number) for number in range(300)]
     assert next(calls) > 4
@@ -177,6 +177,31 @@ def test_a_corpus_on_a_web_server(tmp_path):
             assert len(corpus.participants("kitchen")) == 2
         finally:
             server.shutdown()
+
+
+def test_a_store_that_ignores_ranges_is_asked_once(monkeypatch):
+    location, requests = f"memory://{uuid.uuid4().hex}/samples.csv", []
+    storage.write(location, content := bytes(range(256)) * 20)
+    monkeypatch.setattr(MemoryFileSystem, "cat_file", lambda *_, **span: requests.append(span) or content)
+    monkeypatch.setattr(storage, "RANGE_BYTES", 1000)
+    with storage.open_file(location) as file:
+        file.seek(1100)
+        assert b"".join(iter(lambda: file.read(300), b"")) == content[1100:]
+    assert len(requests) == 1
+
+
+def test_an_open_table_survives_a_restart_of_the_store(s3_server, bucket, monkeypatch):
+    storage.write(f"{bucket}/samples.csv", content := bytes(range(256)) * 20)
+    monkeypatch.setattr(storage, "RANGE_BYTES", 1000)
+    restart = threading.Thread(target=s3_server.start, args=[s3_server.folder])
+    with storage.open_file(f"{bucket}/samples.csv") as file:
+        head = file.read(10)
+        s3_server.kill()
+        restart.start()
+        try:
+            assert head + file.read() == content
+        finally:
+            restart.join()
 
 
 def test_a_manifest_edited_after_its_check_is_not_streamed(tmp_path):

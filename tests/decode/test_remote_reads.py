@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
-from mmsi import storage
 from mmsi.media import FrameRequest
 from operators.decode import source
 from operators.decode.recording import open_recording
@@ -37,7 +36,7 @@ class Store(LocalFileSystem):
 @pytest.fixture(autouse=True)
 def store(monkeypatch):
     fsspec.register_implementation("counted", Store, clobber=True)
-    monkeypatch.setattr(storage.time, "sleep", lambda _: None)
+    monkeypatch.setattr("time.sleep", lambda _: None)
     monkeypatch.setattr(source, "BLOCK_BYTES", 16_384)
     Store.bytes_read, Store.faults = 0, iter(())
 

@@ -155,18 +155,16 @@ def test_waits_grow_and_honour_retry_after(server):
     operator = connect(server)
     server.respond = in_turn((503, {}, {}), (None, None, None), (429, {}, {"Retry-After": "47"}), (502, {}, {}))
     assert operator([question()])[0].answer.answer == "Cy"
-    first, second, asked, fourth = server.waits
-    assert (asked, 0.5 < first < second < fourth <= 8) == (pytest.approx(47), True)
+    first, second, third, rest_of_asked, fourth = server.waits
+    assert 1 <= first < second < third < fourth <= 8.5
+    assert third + rest_of_asked == pytest.approx(47)
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
     soon = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
     assert chat_client.retry_after(soon) == pytest.approx(3600, abs=600)
-    assert [chat_client.retry_after(text) for text in ("Sun, 06 Nov 1994 08:49:37 GMT", "soon", "nan")] == [
-        0,
-        None,
-        None,
-    ]
+    headers = "Sun, 06 Nov 1994 08:49:37 GMT", "soon", "nan", "", "20.5"
+    assert [chat_client.retry_after(text) for text in headers] == [0, 0, 0, 0, 20]
 
 
 @pytest.mark.parametrize(
