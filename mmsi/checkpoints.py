@@ -6,17 +6,18 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mmsi import storage
 from mmsi.errors import ModelError
 
 RANDOM_WEIGHTS_MARKER = "RANDOM_WEIGHTS"
-"""A file of this name, in a checkpoint's folder, says that it only stands in for a trained model."""
+"""A file of this name, in a checkpoint's folder, marks its weights as random."""
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?:/(?P<file>[^@]+))?(?:@(?P<revision>[\w./-]+))?")
 _HUB_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.yaml")
-_HASHED_WHOLE = 512 * 2**20  # Above this, reading a local file on every start costs more than it tells.
+_HASHED_WHOLE = 512 * 2**20  # A larger local file is too slow to hash at every start.
 
 
 def cache_folder() -> Path:
@@ -50,13 +51,9 @@ def revision(name: str, setting: str) -> str:
     """What `name` holds now: a hub commit, or a digest of its files."""
     if on_hub(name):
         return _hub_revision(name, setting)
-    location = storage.absolute(name)
-    described = storage.info(location)
-    if described is None:
-        raise unloadable(name, setting, "there is no such file or folder")
-    files = storage.files_under(location) if described["type"] == "directory" else [""]
+    location = _existing(name, setting)
     digest = hashlib.sha256()
-    for file in files:
+    for file in _files(location):
         if not any(part.startswith(".") for part in file.split("/")):
             digest.update(f"{file}\0{_content(storage.join(location, file))}\0".encode())
     return digest.hexdigest()[:40]
@@ -66,18 +63,14 @@ def fetch(name: str, setting: str, pinned: str | None = None, patterns: Sequence
     """The local file or folder that holds `name`. From a hub repository, only files that match `patterns`."""
     if on_hub(name):
         return _hub_download(name, setting, pinned, patterns)
-    location = storage.absolute(name)
-    described = storage.info(location)
-    if described is None:
-        raise unloadable(name, setting, "there is no such file or folder")
+    location = _existing(name, setting)
     if storage.is_local(location):
         return Path(location)
     store, path = storage.filesystem(location)
     base = Path(path).name
-    files = storage.files_under(location) if described["type"] == "directory" else [""]
 
     def download(folder: Path) -> None:
-        for file in files:
+        for file in _files(location):
             target = folder / base / file
             target.parent.mkdir(parents=True, exist_ok=True)
             source = f"{path}/{file}".rstrip("/")
@@ -91,8 +84,7 @@ def has_random_weights(name: str) -> bool:
     if on_hub(name):
         return False
     location = storage.absolute(name)
-    is_folder = (storage.info(location) or {}).get("type") == "directory"
-    return storage.exists(storage.join(location, "." if is_folder else "..", RANDOM_WEIGHTS_MARKER))
+    return storage.exists(storage.join(location, "." if storage.is_folder(location) else "..", RANDOM_WEIGHTS_MARKER))
 
 
 def unloadable(name: str, setting: str, cause: object) -> ModelError:
@@ -100,6 +92,16 @@ def unloadable(name: str, setting: str, cause: object) -> ModelError:
         f"cannot load {storage.redact(name)} ({setting}): {storage.redact(str(cause)).strip().rstrip('.')}. "
         f"Point `--set {setting}=...` at a hub name, folder or URI that holds this model (see docs/models.md)."
     )
+
+
+def _existing(name: str, setting: str) -> str:
+    if not storage.exists(location := storage.absolute(name)):
+        raise unloadable(name, setting, "there is no such file or folder")
+    return location
+
+
+def _files(location: str) -> list[str]:
+    return storage.files_under(location) if storage.is_folder(location) else [""]
 
 
 def _content(location: str) -> str:
@@ -133,10 +135,8 @@ def _hub_revision(name: str, setting: str) -> str:
         raise unloadable(name, setting, f"it is no local path, and the hub answered: {_first_line(error)}") from error
     # The hub's client records no branch when it downloads by commit, and an offline run needs one.
     if not ref.is_file() or ref.read_text() != commit:
-        try:
+        with suppress(OSError):  # A read-only cache still serves this run.
             storage.write(str(ref), commit.encode())
-        except OSError:
-            return commit  # A read-only cache still serves this run.
     return commit
 
 

@@ -1,7 +1,7 @@
 """The formats of `mmsi export`.
 
 A format is a module with `add_options(parser)` and `export(arguments) -> list[str]`, the files written.
-`arguments.source` and `arguments.output` are absolute. The module is imported for `--help` too, so it imports little.
+`arguments.source` and `arguments.output` are absolute. Only the chosen format's module is imported.
 """
 
 FORMATS = {

@@ -8,16 +8,21 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from tqdm import tqdm
 
 from jobs.exports import recordings
+from jobs.runner.console import say
 from mmsi import storage
+from mmsi.corpus import cells
 from mmsi.errors import Refusal, SampleError, Stopped
 from mmsi.exports.names import PREVIEW_MARK
-
-if TYPE_CHECKING:
-    from mmsi.exports.stored import Recording, StoredRun
-    from operators.preview_video.overlay import Observation
+from mmsi.exports.stored import Recording, StoredRun
+from mmsi.exports.subtitles import subtitles_of
+from operators.preview_video.encoding import encode
+from operators.preview_video.lettering import Lettering
+from operators.preview_video.overlay import Observation, Overlay
+from operators.preview_video.reading import SpanReader
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -29,16 +34,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def export(arguments: argparse.Namespace) -> list[str]:
-    # Imported here, so that --help answers at once.
-    from tqdm import tqdm
-
-    from jobs.runner.console import say
-    from mmsi.exports.subtitles import subtitles_of
-    from operators.preview_video.encoding import encode
-    from operators.preview_video.lettering import Lettering
-    from operators.preview_video.overlay import Overlay
-    from operators.preview_video.reading import SpanReader
-
     if arguments.end <= arguments.start:
         raise Refusal(f"--end {arguments.end:g} is not after --start {arguments.start:g}. Both are times, not lengths.")
     lettering = Lettering(arguments.font)
@@ -71,9 +66,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
     return written
 
 
-def _observations(run: "StoredRun", recording: "Recording") -> Iterator["Observation"]:
-    from operators.preview_video.overlay import Observation
-
+def _observations(run: StoredRun, recording: Recording) -> Iterator[Observation]:
     for clip in recording.clips:
         row, verdict = run.answer(clip), None
         if row and row["answer"]:
@@ -105,8 +98,6 @@ def _real(location: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    from mmsi.corpus import cells
-
     try:
         return cells.seconds(text) or 0.0
     except cells.BadCell as error:

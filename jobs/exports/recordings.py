@@ -4,14 +4,14 @@ import argparse
 import os
 import posixpath
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
+from jobs.runner.console import say
 from mmsi import storage
+from mmsi.corpus.problems import did_you_mean, listing
 from mmsi.errors import Refusal
+from mmsi.exports.stored import Recording, StoredRun
 from mmsi.records import Utterance
-
-if TYPE_CHECKING:
-    from mmsi.exports.stored import Recording, StoredRun
+from mmsi.run import record
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +20,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--corpus", metavar="CORPUS", help="the run's corpus, if it has moved since")
 
 
-def open_run(arguments: argparse.Namespace) -> tuple["StoredRun", list["Recording"]]:
-    # Imported here, so that --help answers at once.
-    from jobs.runner.console import say
-    from jobs.runner.places import DEMO
-    from mmsi.corpus.problems import did_you_mean, listing
-    from mmsi.exports.stored import StoredRun
-    from mmsi.run import record
+def open_run(arguments: argparse.Namespace) -> tuple[StoredRun, list[Recording]]:
+    from jobs.runner.places import DEMO  # Imported here, so that --help answers at once.
 
     corpus = arguments.corpus or (DEMO if record.require(arguments.source).get("demo") else None)
     run = StoredRun(arguments.source, corpus and storage.absolute(corpus))
@@ -60,7 +55,7 @@ def target(output: str, suffix: str, name: str) -> str:
     return f"{output.rstrip('/')}/{name}"
 
 
-def targets(output: str, suffix: str, recordings: Sequence["Recording"], mark: str = "") -> list[str]:
+def targets(output: str, suffix: str, recordings: Sequence[Recording], mark: str = "") -> list[str]:
     if _names_file(output, suffix) and len(recordings) > 1:
         raise Refusal(
             f"--output {output} names one file, and the run has {len(recordings):,} recordings. "
@@ -77,9 +72,7 @@ def write_each(arguments: argparse.Namespace, suffix: str, render: Callable[[lis
     return files
 
 
-def spoken(run: "StoredRun", recording: "Recording") -> list[Utterance]:
-    from jobs.runner.console import say
-
+def spoken(run: StoredRun, recording: Recording) -> list[Utterance]:
     if not (turns := run.turns(recording)):
         say(f"Note: the run holds no turn of {recording.name}.")
     return turns
@@ -88,7 +81,7 @@ def spoken(run: "StoredRun", recording: "Recording") -> list[Utterance]:
 def write(location: str, content: bytes) -> None:
     try:
         storage.write(location, content)
-    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+    except OSError as error:
         raise Refusal(f"cannot write {location} ({error}). Choose another --output.") from error
 
 
@@ -96,6 +89,6 @@ def _names_file(output: str, suffix: str) -> bool:
     return output.lower().endswith(suffix) and not os.path.isdir(output)
 
 
-def _short_names(recording: "Recording") -> tuple[str, ...]:
+def _short_names(recording: Recording) -> tuple[str, ...]:
     file = posixpath.basename(recording.name)
     return recording.stem, file, posixpath.splitext(file)[0]

@@ -33,6 +33,6 @@ def lines(file_id: str, turns: Sequence[Utterance]) -> Iterator[str]:
 
 
 def _fields(names: Iterable[str]) -> dict[str, str]:
-    """Fields are parted by spaces, and there is no quoting."""
+    """Fields are separated by spaces, and there is no quoting."""
     simple = {name: re.sub(r"""[\s\x00-\x1f"';#<>]""", "_", name) or _UNKNOWN for name in names}
     return distinct({name: field + "_" * (field.lower() in _READ_AS_MISSING) for name, field in simple.items()})

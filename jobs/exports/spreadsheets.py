@@ -5,17 +5,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from jobs.exports import recordings
+from mmsi.exports.stored import Recording, StoredRun
 from mmsi.tasks import temporal_tasks
-
-if TYPE_CHECKING:
-    from mmsi.exports.stored import Recording, StoredRun
 
 Rows = Iterator[Sequence[object]]
 
-# Where lists are parted by semicolons, a spreadsheet starts a new cell at one, and a new row at a line's end.
+# In locales that separate by semicolons, a spreadsheet also starts a new cell after a semicolon or a line break.
 _BEFORE_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[ "]*[-+=@\uff0b\uff0d\uff1d\uff20])|\A(?=[\t\r\n])""")
 _ANSWER = ("last_speaker", "answer", "confidence", "outcome", "reasoning", "raw")
 
@@ -49,14 +46,14 @@ def _cell(value: object) -> object:
     return round(value, 4) if isinstance(value, float) else value
 
 
-def _turns(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _turns(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "speaker", "start", "end", "text", "score"
     for recording in chosen:
         for turn in run.turns(recording):
             yield recording.name, turn.speaker, turn.start, turn.end, turn.text, turn.score
 
 
-def _answers(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _answers(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "task", "start", "end", *_ANSWER
     for recording in chosen:
         for clip in recording.clips:
@@ -64,7 +61,7 @@ def _answers(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
             yield recording.name, clip.sample_id, clip.task, clip.start, clip.end, *map(answer.get, _ANSWER)
 
 
-def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _people(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "end", "participant", "xmin", "ymin", "xmax", "ymax", "score"
     for recording in chosen:
         for clip in recording.clips:
@@ -72,7 +69,7 @@ def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
                 yield recording.name, clip.sample_id, clip.end, person.participant, *person.box, person.score
 
 
-def _events(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _events(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "task", "start", "end", "text", "score"
     for recording in chosen:
         for clip in recording.clips:

@@ -4,10 +4,19 @@ import argparse
 import json
 import posixpath
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from mmsi.records import Sample
+from jobs.exports import recordings
+from jobs.runner.console import say
+from mmsi import storage
+from mmsi.corpus import open_corpus
+from mmsi.corpus.writing import without_nulls
+from mmsi.errors import Refusal
+from mmsi.importers.temporal.timeit import FORMAT_VERSION, OWN_KEY
+from mmsi.records import Sample
+from mmsi.run import record
+from mmsi.temporal.answers import written
+from mmsi.temporal.instructions import instruction, wording_of
 
 FILE = "timeit.json"
 
@@ -21,13 +30,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def export(arguments: argparse.Namespace) -> list[str]:
-    # Imported here, so that --help answers at once.
-    from jobs.runner.console import say
-    from mmsi import storage
-    from mmsi.corpus import open_corpus
-    from mmsi.errors import Refusal
-    from mmsi.run import record
-
     with storage.reaching(arguments.source):
         is_run = (record.read(arguments.source) or {}).get("kind") == "labelling"
     corpus = open_corpus(storage.join(arguments.source, "corpus") if is_run else arguments.source, need_video=False)
@@ -43,10 +45,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
 
     location = arguments.output if arguments.output.endswith(".json") else storage.join(arguments.output, FILE)
     items = ",\n".join(json.dumps(_item(sample, root), ensure_ascii=False) for sample in samples)
-    try:
-        storage.write(location, f"[\n{items}\n]\n".encode())
-    except OSError as error:
-        raise Refusal(f"cannot write {location} ({error}). Choose another --output.") from error
+    recordings.write(location, f"[\n{items}\n]\n".encode())
     if videos and root:
         say(storage.redact(f"Note: video paths are relative to {root}."))
     if left_out := len(chosen) - len(samples):
@@ -56,37 +55,26 @@ def export(arguments: argparse.Namespace) -> list[str]:
     return [location]
 
 
-def _root(samples: Sequence["Sample"], corpus: str) -> str:
+def _root(samples: Sequence[Sample], corpus: str) -> str:
     """The folder that an import was given, the corpus's own, or else the deepest that holds every video."""
     clips = [(sample.clip.video, sample.clip.scene) for sample in samples if sample.clip.video]
-    if (
-        len(imported := {video.removesuffix(f"/{scene}") for video, scene in clips}) == 1
-        and clips[0][0] not in imported
-    ):
+    imported = {video.removesuffix(f"/{scene}") for video, scene in clips}
+    if len(imported) == 1 and clips[0][0] not in imported:
         return imported.pop()
     if all(video.startswith(f"{corpus}/") for video, _ in clips):
         return corpus
     return posixpath.commonprefix([video for video, _ in clips]).rpartition("/")[0]
 
 
-def _item(sample: "Sample", root: str) -> dict[str, Any]:
+def _item(sample: Sample, root: str) -> dict[str, Any]:
     """Times count from the start of the video, since that is what a TimeIT loader shows the model."""
-    from mmsi import storage
-    from mmsi.importers.temporal.timeit import FORMAT_VERSION, OWN_KEY
-    from mmsi.temporal.answers import written
-    from mmsi.temporal.instructions import instruction, wording_of
-
     clip, extra = sample.clip, {name: storage.redact(value) for name, value in sample.extra.items()}
     own = {"sample_id": clip.sample_id, "start": clip.start, "end": clip.end, "split": sample.split}
     own |= {name: value for name, value in extra.items() if name.startswith("label_")}
+    question = instruction(clip.task, clip.query, wording_of(clip.sample_id))
     return {
         "video": storage.redact((clip.video or clip.scene).removeprefix(root and f"{root.rstrip('/')}/")),
-        "QA": [
-            {
-                "q": instruction(clip.task, clip.query, wording_of(clip.sample_id)),
-                "a": written(clip.task, sample.events),
-            }
-        ],
+        "QA": [{"q": question, "a": written(clip.task, sample.events)}],
         **({"source": extra["source"]} if "source" in extra else {}),
-        OWN_KEY: {"format_version": FORMAT_VERSION} | {name: value for name, value in own.items() if value is not None},
+        OWN_KEY: {"format_version": FORMAT_VERSION} | without_nulls(own),
     }

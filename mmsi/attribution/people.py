@@ -49,7 +49,7 @@ def assign(scores: Scores, scale: AppearanceScale) -> list[tuple[int | None, flo
     """For each row of similarities, its own column or None, and how sure that is, from 0.5 to 1."""
     rows, columns = scores.shape
     excess = scores - scale.stranger
-    # A sharp, unhidden crop resembles every reference. Discounting that keeps it from outbidding a name's owner.
+    # A sharp, unhidden crop resembles every reference. Without a discount it could take another person's name.
     gains = excess - _COMMON_SHARE * excess.mean(axis=1, keepdims=True)
     gains = np.minimum(gains, scores - _thresholds(scores, scale))
     options = np.hstack([gains, np.where(np.eye(rows), 0.0, _FORBIDDEN)])  # Each row may also go without a name.

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
+from mmsi.attribution.timbre import Floats
 from mmsi.records import Word
 
-Floats = NDArray[np.floating]
 Indices = NDArray[np.intp]
 
 _PAUSE = 0.15  # Seconds.
@@ -46,14 +46,14 @@ def best_path(scores: Floats, costs: Floats) -> Indices:
 
 def posteriors(scores: Floats, costs: Floats) -> Floats:
     """The probability of each column in each row, over all paths (forward-backward)."""
-    before = _arriving(scores, costs)
-    after = _arriving(scores[::-1], costs[::-1])[::-1]
+    before = _forward(scores, costs)
+    after = _forward(scores[::-1], costs[::-1])[::-1]
     return softmax(before + scores + after, axis=1)
 
 
-def _arriving(scores: Floats, costs: Floats) -> Floats:
+def _forward(scores: Floats, costs: Floats) -> Floats:
     changes = 1 - np.eye(scores.shape[1])
-    arriving = np.zeros(scores.shape)
+    forward = np.zeros(scores.shape)
     for row, cost in enumerate(costs):
-        arriving[row + 1] = logsumexp(arriving[row] + scores[row] - cost * changes, axis=1)
-    return arriving
+        forward[row + 1] = logsumexp(forward[row] + scores[row] - cost * changes, axis=1)
+    return forward

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmsi.attribution import timbre
 from mmsi.attribution.speaker_path import best_path, change_costs, pauses, posteriors
-from mmsi.attribution.unknown_voices import familiarity
+from mmsi.attribution.unknown_voices import stranger_margins
 from mmsi.attribution.voice_prints import Floats, VoicePrints, VoiceScale
 from mmsi.records import Word
 
@@ -20,7 +20,7 @@ _TIMBRE_WEIGHT = 0.24
 _TIMBRE_LIMIT = 1.0  # In `gap`s.
 _STRANGER_WEIGHT = 2.0
 _STRANGER_COST = 1.0  # For each phrase: strangers are the rarer case, so a word or two is not enough to tell one.
-_LEVELLING = 0.4
+_MICROPHONE_CORRECTION = 0.4
 
 
 def name_segment(words: Sequence[Word], similarities: Floats, names: Sequence[str]) -> tuple[Word, ...]:
@@ -47,12 +47,12 @@ def speech_seconds(words: Sequence[Word]) -> Floats:
 
 
 def name_words(
-    words: Sequence[Word], heard: VoicePrints, references: VoicePrints, names: Sequence[str], scale: VoiceScale
+    words: Sequence[Word], prints: VoicePrints, references: VoicePrints, names: Sequence[str], scale: VoiceScale
 ) -> tuple[Word, ...]:
     """The joint rule, for one window: the best path through the participants and a stranger, word by word."""
-    evidence = _EVIDENCE_PER_SECOND * heard.seconds
-    scores = evidence[:, None] * (heard.embeddings @ references.embeddings.T) / scale.gap
-    by_timbre = _TIMBRE_WEIGHT * timbre.log_likelihoods(heard.timbres, references.timbres)
+    evidence = _EVIDENCE_PER_SECOND * prints.seconds
+    scores = evidence[:, None] * (prints.embeddings @ references.embeddings.T) / scale.gap
+    by_timbre = _TIMBRE_WEIGHT * timbre.log_likelihoods(prints.timbres, references.timbres)
     # A telephone line or a codec makes a reference look impossible, which must not overrule the voice model.
     worst = by_timbre.max(axis=1) - _TIMBRE_LIMIT * evidence
     scores = scores + scale.timbre * np.maximum(by_timbre, worst[:, None])
@@ -60,12 +60,12 @@ def name_words(
 
     # A first path finds where the voice changes, so that whole phrases can be checked for strangers.
     phrase_of = np.r_[0, np.cumsum(pauses(words) | (np.diff(best_path(scores, costs)) != 0))]
-    known = familiarity(heard.pooled(np.eye(phrase_of[-1] + 1)[phrase_of].T), references, scale)
+    known = stranger_margins(prints.pooled(np.eye(phrase_of[-1] + 1)[phrase_of].T), references, scale)
 
     # Another microphone can lower all of one reference's scores, and its owner's words then go to a similar voice.
     # Part of the difference between the references' best scores is therefore taken to be the microphones'.
     peaks = np.quantile(scores / evidence[:, None], 0.8, axis=0)
-    scores = scores - scale.timbre * _LEVELLING * (1 - known.fit) * np.outer(evidence, peaks)
+    scores = scores - scale.timbre * _MICROPHONE_CORRECTION * (1 - known.fit) * np.outer(evidence, peaks)
 
     named = scores[np.arange(len(words)), best_path(scores, costs)]
     against = (

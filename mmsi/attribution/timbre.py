@@ -69,9 +69,9 @@ class Timbres:
         return np.average(self.covariances, axis=0, weights=self.frames) + _LEAST_VARIANCE * np.eye(COEFFICIENTS)
 
 
-def log_likelihoods(heard: Timbres, references: Timbres) -> Floats:
-    """(heard, references), each up to a constant of the sound heard, with the microphone integrated out."""
-    count, spreads, shared = heard.observations[:, None], heard.covariances, references.shared_covariance
+def log_likelihoods(sounds: Timbres, references: Timbres) -> Floats:
+    """(sounds, references), each up to a constant for each sound, with the microphone integrated out."""
+    count, spreads, shared = sounds.observations[:, None], sounds.covariances, references.shared_covariance
     columns = []
     for mean, own in zip(references.means, references.covariances, strict=True):
         covariance = (1 - _SHARED) * own + _SHARED * shared
@@ -79,26 +79,26 @@ def log_likelihoods(heard: Timbres, references: Timbres) -> Floats:
         offset_variances, axes = scipy.linalg.eigh(_MICROPHONE + _DRIFT * covariance, covariance)
         shape = np.einsum("ij,nij->n", axes @ axes.T, spreads) + np.linalg.slogdet(covariance)[1]
         widened = 1 + count * offset_variances
-        place = count * ((heard.means - mean) @ axes) ** 2 / widened + np.log(widened)
-        columns.append(-0.5 * (heard.observations * shape + place.sum(axis=1)))
+        place = count * ((sounds.means - mean) @ axes) ** 2 / widened + np.log(widened)
+        columns.append(-0.5 * (sounds.observations * shape + place.sum(axis=1)))
     return np.stack(columns, axis=1)
 
 
-def mismatches(heard: Timbres, references: Timbres) -> Floats:
-    """(heard, references): about 1 for one voice through one microphone, and several times that otherwise."""
-    distances, chance = _distances(heard, references)
+def mismatches(sounds: Timbres, references: Timbres) -> Floats:
+    """(sounds, references): about 1 for one voice through one microphone, and several times that otherwise."""
+    distances, chance = _distances(sounds, references)
     return distances / chance
 
 
-def kinship(heard: Timbres) -> Floats:
-    """(heard, heard): the log odds that two sounds of one recording are one voice."""
-    distances, same = _distances(heard, heard)
+def same_voice_log_odds(sounds: Timbres) -> Floats:
+    """(sounds, sounds): the log odds that two sounds of one recording are one voice."""
+    distances, same = _distances(sounds, sounds)
     other = same + _BETWEEN_VOICES
     return COEFFICIENTS / 2 * (distances / other - distances / same + np.log(other / same))
 
 
-def _distances(heard: Timbres, others: Timbres) -> tuple[Floats, Floats]:
+def _distances(sounds: Timbres, others: Timbres) -> tuple[Floats, Floats]:
     """The squared distances between means, per whitened coefficient, and what chance alone would make them."""
     whitening = np.linalg.cholesky(np.linalg.inv(others.shared_covariance))
-    differences = (heard.means @ whitening)[:, None] - others.means @ whitening
-    return (differences**2).mean(axis=-1), 1 / heard.observations[:, None] + 1 / others.observations + _DRIFT
+    differences = (sounds.means @ whitening)[:, None] - others.means @ whitening
+    return (differences**2).mean(axis=-1), 1 / sounds.observations[:, None] + 1 / others.observations + _DRIFT

@@ -85,7 +85,7 @@ def _motion_costs(track: Track, steps: Sequence[Step]) -> Scores:
 def _appearance_costs(track: Track, look: Look, scale: AppearanceScale) -> Scores:
     alike = pooled(track, similarities(embeddings_of(track), look.embeddings))
     costs = (1 - alike) / (2 * scale.spread)
-    # Somebody who is plainly elsewhere is not whoever has their place, as after a cut within one set.
+    # A clear match by appearance rules out whoever now has the person's position, as after a cut within one set.
     if alike.max() >= scale.same_person:
         costs[alike < alike.max() - _CLEAR_LEAD * scale.spread] = _NO_LINK
     return costs

@@ -1,4 +1,4 @@
-"""Cutting one sample's turns out of the windows that were heard."""
+"""Cutting one sample's turns out of the transcribed windows."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ def utterances_of(transcriptions: Iterable[Transcription], clip: Clip) -> tuple[
 
 
 def joined(turns: Iterable[Utterance]) -> list[Utterance]:
-    """Turns in time order, with those made whole again that the end of a window cut in two."""
+    """Turns in time order. Those that the end of a window cut in two are joined again."""
     whole: list[Utterance] = []
     for turn in turns:
         if whole and whole[-1].language == turn.language and _continues(whole[-1].words[-1], turn.words[0]):

@@ -13,25 +13,25 @@ from mmsi.attribution.voice_prints import Floats, VoicePrints, VoiceScale, simil
 
 # Differences of similarity are in units of the model's `gap`. All but the first of these act only through timbre.
 _SOFTNESS = 0.15  # Of the line between the same voice and another.
-_KINSHIP_WEIGHT = 0.025
+_TIMBRE_WEIGHT = 0.025
 _STRICTER = 0.35  # Added to the threshold where a reference is known to fit the recording's microphone.
 _STRICTER_PER_MISMATCH = 0.15
 _FITS, _DOES_NOT_FIT, _FAR_OFF = 1.5, 2.3, 4.5  # Timbre mismatches.
-_FIT_BY_ASSOCIATION = 0.7  # How far other references' fit speaks for one whose owner has not been heard.
+_FIT_BY_ASSOCIATION = 0.7  # Share of the other references' fit assumed for one whose owner has not spoken.
 _LEAST_SPEECH, _ENOUGH_SPEECH = 0.7, 2.0  # Seconds.
-_SETTLING = 0.5  # Seconds. The timbre of less speech says more about the words than about the voice.
+_HALF_WEIGHT_SECONDS = 0.5  # The timbre of less speech depends more on the words than on the voice.
 _CLOSE = 0.94  # A GE2E similarity that only a reference's owner reaches.
 _BEST_LIKELY = 0.97  # More than this means that the reference was cut from this very sound.
-_RIVALRY = 0.75  # Share of an owner's lead that counts against another voice near the same reference.
+_OWNER_LEAD_WEIGHT = 0.75  # Share of an owner's lead that counts against another voice near the same reference.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Familiarity:
+class StrangerMargins:
     margins: Floats  # By how much each phrase's voice clears the stranger threshold; negative for a stranger.
     fit: float  # From 0 to 1: how far the references seem to come from the window's own microphones.
 
 
-def familiarity(phrases: VoicePrints, references: VoicePrints, scale: VoiceScale) -> Familiarity:
+def stranger_margins(phrases: VoicePrints, references: VoicePrints, scale: VoiceScale) -> StrangerMargins:
     voices = phrases.pooled(_same_voice(phrases, scale))
     similar = similarities(voices, references, scale)
     nearest, best = similar.argmax(axis=1), similar.max(axis=1)
@@ -47,10 +47,10 @@ def familiarity(phrases: VoicePrints, references: VoicePrints, scale: VoiceScale
     # One reference may fit by luck. Two suggest that all were recorded on the spot.
     by_association = _FIT_BY_ASSOCIATION * min(fit, np.sort(np.r_[0, fits])[-2])
     strictness = _STRICTER + _STRICTER_PER_MISMATCH * (mismatch.clip(max=_FAR_OFF) - _FITS)
-    outdone = (owners[nearest] * (best.clip(max=_BEST_LIKELY) - best[:, None])).max(axis=1, initial=0) / scale.gap
-    raised = np.maximum(fits[nearest], by_association) * strictness + _RIVALRY * outdone
-    settled = voices.seconds / (voices.seconds + _SETTLING)
-    return Familiarity((best - scale.stranger) / scale.gap - scale.timbre * settled * raised, fit)
+    owner_lead = (owners[nearest] * (best.clip(max=_BEST_LIKELY) - best[:, None])).max(axis=1, initial=0) / scale.gap
+    raised = np.maximum(fits[nearest], by_association) * strictness + _OWNER_LEAD_WEIGHT * owner_lead
+    timbre_weight = voices.seconds / (voices.seconds + _HALF_WEIGHT_SECONDS)
+    return StrangerMargins((best - scale.stranger) / scale.gap - scale.timbre * timbre_weight * raised, fit)
 
 
 def _same_voice(phrases: VoicePrints, scale: VoiceScale) -> Floats:
@@ -58,7 +58,8 @@ def _same_voice(phrases: VoicePrints, scale: VoiceScale) -> Floats:
     # The full correction would make any two very short phrases look alike.
     reliability = scale.reliability(4 * phrases.seconds)
     similar = phrases.embeddings @ phrases.embeddings.T / np.outer(reliability, reliability)
-    margin = (similar - scale.same_voice) / scale.gap + scale.timbre * _KINSHIP_WEIGHT * timbre.kinship(phrases.timbres)
+    by_timbre = scale.timbre * _TIMBRE_WEIGHT * timbre.same_voice_log_odds(phrases.timbres)
+    margin = (similar - scale.same_voice) / scale.gap + by_timbre
     return np.maximum(expit(margin / _SOFTNESS), np.eye(len(phrases)))
 
 

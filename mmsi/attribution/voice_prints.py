@@ -1,14 +1,11 @@
-"""What is known about a voice, and how one voice model's similarities are to be read."""
+"""Voice embeddings with their timbres, and each voice model's similarity thresholds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mmsi.attribution.timbre import Timbres
-
-Floats = NDArray[np.floating]
+from mmsi.attribution.timbre import Floats, Timbres
 
 _FULL_REFERENCE = 4.0  # Seconds of speech in a reference of the usual 5 s, for which the thresholds hold.
 
@@ -18,11 +15,11 @@ class VoiceScale:
     """Similarities are cosines, corrected by `reliability` unless said otherwise."""
 
     gap: float  # Between a second of speech's raw similarity to its own voice, and to another's.
-    settling: float  # Seconds of speech at which an embedding is half voice and half chance.
+    settling: float  # Seconds of speech at which an embedding is half signal and half noise.
     stranger: float  # A voice less similar than this to every reference is a stranger's.
     same_voice: float  # Two phrases of one recording that are more similar than this are one person's.
     same_group: float  # Likewise for two groups of phrases.
-    timbre: float  # From 0 to 1: how much the model needs the help of timbre.
+    timbre: float  # From 0 to 1: the weight of timbre beside the model.
 
     def reliability(self, seconds: Floats) -> Floats:
         """The similarity to be expected between so much speech and a perfect print of the same voice."""
@@ -58,11 +55,11 @@ class VoicePrints:
         return VoicePrints(embeddings, weights @ self.seconds, self.timbres.pooled(weights))
 
 
-def similarities(heard: VoicePrints, references: VoicePrints, scale: VoiceScale) -> Floats:
+def similarities(sounds: VoicePrints, references: VoicePrints, scale: VoiceScale) -> Floats:
     """Cosines, raised by as much as short speech or a poor reference can be expected to lower them."""
     shortfall = scale.reliability(references.seconds) / scale.reliability(np.array(_FULL_REFERENCE))
     return (
-        heard.embeddings @ references.embeddings.T / np.outer(scale.reliability(heard.seconds), shortfall.clip(max=1))
+        sounds.embeddings @ references.embeddings.T / np.outer(scale.reliability(sounds.seconds), shortfall.clip(max=1))
     )
 
 

@@ -1,4 +1,4 @@
-"""Did it get worse? The paired difference in accuracy, and the rule that turns it into a verdict."""
+"""The regression gate: the paired difference in accuracy, and the rule that turns it into a verdict."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mmsi.corpus.problems import counted
 from mmsi.metrics.figures import percent, task_title
 from mmsi.metrics.intervals import (
     COLLAPSE,
@@ -74,7 +75,7 @@ def decide_temporal(
 ) -> Verdict:
     """`tasks` has each sample's old and new score, from 0 to 1, and its video, under the title of their figure.
 
-    Unlike figures have no mean, so each task is tested by itself. `alone` says that no accuracy is gated beside them.
+    Different metrics cannot be averaged, so each task is tested by itself. `alone` means that no accuracy is gated too.
     """
     verdict = Verdict({}, [], [])
     for title, (old, new, videos) in tasks.items():
@@ -117,7 +118,7 @@ def _points(share: ArrayLike) -> float:
 
 def _warnings(mean: Difference, effective: float, unit: str = "scene", flip: float = 1) -> list[str]:
     remedy = f"Add {unit}s, or set --max-drop."
-    scenes = f"{mean.scenes:,} {unit}{'s' * (mean.scenes > 1)}"
+    scenes = counted(mean.scenes, unit)
     if mean.scenes < ENOUGH_SCENES:
         alone = f" The interval is over its samples, and says nothing of other {unit}s." * (mean.scenes == 1)
         return [

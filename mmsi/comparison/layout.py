@@ -1,4 +1,4 @@
-"""Paragraphs and tables, as plain text or as Markdown. Either way, what users wrote stays text."""
+"""Paragraphs and tables, as plain text or as Markdown. Users' text is escaped in both."""
 
 import re
 from collections.abc import Iterable, Sequence

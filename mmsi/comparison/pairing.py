@@ -1,9 +1,9 @@
-"""Matching two runs' samples, and refusing runs that did not sit the same test."""
+"""Matching two runs' samples, and refusing runs whose samples or labels differ."""
 
 from collections.abc import Sequence
 
 from mmsi.comparison.runs import Row, ScoredRun
-from mmsi.corpus.problems import listing
+from mmsi.corpus.problems import counted, listing
 from mmsi.errors import Refusal
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES
 
@@ -20,7 +20,7 @@ def pair(old: ScoredRun, new: ScoredRun, *, intersect: bool) -> tuple[list[Pair]
     alone = [
         (run.location, [each for each in run.rows if each not in other.rows]) for run, other in ((old, new), (new, old))
     ]
-    if lines := [f"{_count(ids)} only in {location}: {listing(ids, 5)}" for location, ids in alone if ids]:
+    if lines := [f"{counted(len(ids), 'sample')} only in {run}: {listing(ids, 5)}" for run, ids in alone if ids]:
         if not intersect:
             remedy = f"Pass --intersect to compare the {len(pairs):,} that they share."
             raise Refusal("\n  ".join(["the runs are on different samples:", *lines, remedy]))
@@ -33,15 +33,19 @@ def pair(old: ScoredRun, new: ScoredRun, *, intersect: bool) -> tuple[list[Pair]
         title: [was.sample_id for was, now in pairs if getattr(was, label) != getattr(now, label)]
         for label, title in _LABELS.items()
     }
-    if lines := [f"{_count(ids)} with another {title}: {listing(ids, 5)}" for title, ids in relabelled.items() if ids]:
+    if lines := [_differing(ids, title) for title, ids in relabelled.items() if ids]:
         remedy = f"Score both against one corpus first, as in `mmsi score CORPUS {old.location}`."
         raise Refusal("\n  ".join(["the runs were scored against different labels:", *lines, remedy]))
     _require_same_meteor(old, new, pairs)
     if not any(now.correct is not None or now.score is not None for _, now in pairs):
         raise Refusal("no shared sample has a gold answer. Add answers to the corpus, and `mmsi score` both runs.")
     if recut := [was.sample_id for was, now in pairs if (was.start, was.end) != (now.start, now.end)]:
-        warnings.append(f"The runs have {_count(recut)} with another `start` or `end`: {listing(recut, 5)}.")
+        warnings.append(f"The runs have {_differing(recut, '`start` or `end`')}.")
     return pairs, warnings
+
+
+def _differing(ids: Sequence[str], what: str) -> str:
+    return f"{counted(len(ids), 'sample')} with another {what}: {listing(ids, 5)}"
 
 
 def _require_same_meteor(old: ScoredRun, new: ScoredRun, pairs: Sequence[Pair]) -> None:
@@ -58,7 +62,3 @@ def _require_same_meteor(old: ScoredRun, new: ScoredRun, pairs: Sequence[Pair]) 
                     f"the runs were scored by different METEORs: {was.meteor} in {old.location}, {now.meteor} in "
                     f"{new.location}. Score both by one: `mmsi score CORPUS RUN --set metrics.meteor={now.meteor}`."
                 )
-
-
-def _count(ids: Sequence[str]) -> str:
-    return f"{len(ids):,} sample{'s' * (len(ids) > 1)}"

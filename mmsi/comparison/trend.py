@@ -33,7 +33,7 @@ class DatedRun:
 
     @property
     def date(self) -> str:
-        """The one in its name, if there is one: a night that was made up for later keeps its place."""
+        """The date in its name, or else its start date. So a nightly run that was repeated later keeps its place."""
         return (_DATE.findall(self.name) or [self.record["started"][:10]])[-1]
 
     @property

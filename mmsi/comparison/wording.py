@@ -1,4 +1,4 @@
-"""What a person reads of a comparison or a trend."""
+"""A comparison or a trend as headings, tables and sentences."""
 
 import json
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Any
 from mmsi.comparison.comparison import Comparison
 from mmsi.comparison.layout import Block, Heading, Table
 from mmsi.comparison.trend import Trend, temporal_series
+from mmsi.corpus.problems import counted
 from mmsi.metrics.figures import span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import headline_title
@@ -41,21 +42,14 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
         yield Heading("No setting differs.")
     if speed := comparison["seconds_per_sample"]:
         yield Heading("Speed, in seconds a sample")
-        rows = [
-            (
-                name,
-                _number(each["old"], "{:.3g}"),
-                _number(each["new"], "{:.3g}"),
-                _number(each["change_percent"], "{:+.0f}%"),
-            )
-            for name, each in speed.items()
-        ]
+        forms = {"old": "{:.3g}", "new": "{:.3g}", "change_percent": "{:+.0f}%"}
+        rows = [(name, *(_number(each[key], form) for key, form in forms.items())) for name, each in speed.items()]
         yield Table(("", "old", "new", "change"), rows)
 
 
 def trend_blocks(trend: Trend) -> Iterator[Block]:
     runs, series = trend["runs"], temporal_series(trend)
-    count = f"{len(runs):,} run{'s' * (len(runs) > 1)}"
+    count = counted(len(runs), "run")
     if not series or any(run["scored"] for run in runs):
         yield from (Heading(f"Accuracy of {count}, %"), _accuracy_trend(runs))
     for title, points in series.items():

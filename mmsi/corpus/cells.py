@@ -1,15 +1,20 @@
 """A cell's value as a name, a time or a path. Each reader gives None for an empty cell."""
 
+import ast
 import datetime
 import json
 import math
 import re
 import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from mmsi.corpus.limits import MAX_TIME_SECONDS
 from mmsi.corpus.problems import shown
+
+T = TypeVar("T")
 
 # What R, Python and databases write for an empty cell. A spreadsheet's #N/A is a failed look-up, not one of them.
 _BLANKS = frozenset({"", "NA", "NULL", "null", "None", "\\N"})
@@ -24,6 +29,14 @@ _CLOCK = re.compile(r"(?:(\d{1,9}):(?=[0-5]?\d:))?(\d{1,9}):([0-5]\d(?:[.,]\d+)?
 
 class BadCell(Exception):
     """The message continues a sentence that starts with the column's name, and gives the remedy."""
+
+
+def field(entry: Mapping[str, Any], key: str, read: Callable[[Any], T]) -> T:
+    """One value of a row or an object. A `BadCell` gets the key in front of its message."""
+    try:
+        return read(entry.get(key))
+    except BadCell as error:
+        raise BadCell(f"{key} {error}") from error
 
 
 def is_blank(value: object) -> bool:
@@ -62,7 +75,7 @@ def name(value: object) -> str | None:
 
 
 def path(value: object) -> str | None:
-    """With forward slashes. Its accents stay as typed, since a store tells their two spellings apart."""
+    """With forward slashes, and without Unicode normalisation: to a store, NFC and NFD names are different files."""
     typed = name(value)
     if typed is None or typed in _BLANKS:
         return None
@@ -74,13 +87,29 @@ def path(value: object) -> str | None:
     return typed.strip('"').replace("\\", "/")
 
 
-def number(value: Any) -> float:
-    """Alone among the readers, it refuses an empty cell."""
+def items(value: object) -> Sequence[Any]:
+    """A list, which a CSV file holds as JSON text. Empty for an empty cell."""
+    found = [] if is_blank(value) else _parsed(value) if isinstance(value, str) else value
+    if not isinstance(found, list | tuple):
+        raise BadCell(f"{shown(found)} is not a list. Write it as JSON, in [...].")
+    return found
+
+
+def _parsed(cell: str) -> object:
     try:
+        return json.loads(cell)
+    except (ValueError, RecursionError) as error:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(found := ast.literal_eval(cell), list):  # pandas writes a list into CSV as Python prints it.
+                return found
+        raise BadCell(f"{shown(cell)} is broken JSON ({error}). Write a JSON list, or leave it empty.") from error
+
+
+def number(value: Any) -> float:
+    """Unlike the other readers, it refuses an empty cell."""
+    with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and math.isfinite(found := float(value)):
             return found
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise BadCell(f"{shown(value)} is not a number. Write it as 3 or 2.5.")
 
 

@@ -11,7 +11,7 @@ from mmsi.corpus.tables import Row, Table
 
 Readers = Mapping[str, Callable[[object], Any]]
 
-_DECORATION = re.compile(r"(_?(time|s|sec|secs|seconds|ms|path|file)|_\(.*\))$")
+_AFFIX = re.compile(r"(_?(time|s|sec|secs|seconds|ms|path|file)|_\(.*\))$")
 
 
 class Columns:
@@ -20,8 +20,8 @@ class Columns:
         self._readers = readers
         self._required = list(required)
         self._problems = problems
-        self._asked: set[str] = set()  # The columns that mean something in some row...
-        self._demanded: set[str] = set()  # ...and those that some row must fill.
+        self._used: set[str] = set()  # The columns that mean something in some row...
+        self._needed: set[str] = set()  # ...and those that some row must fill.
 
     @property
     def lacking(self) -> bool:
@@ -33,13 +33,13 @@ class Columns:
     def read(
         self, number: int, row: Row, readers: Readers | None = None, required: Collection[str] = ()
     ) -> tuple[Row, bool]:
-        """The known columns that hold a good value, and whether the row is sound.
+        """The known columns that hold a good value, and whether the row is valid.
 
         Where a table has several kinds of row, `readers` and `required` are those of this row's kind.
         """
         readers = readers or self._readers
-        self._asked.update(readers)
-        self._demanded.update(required)
+        self._used.update(readers)
+        self._needed.update(required)
         values = {}
         bad = []
         for column, cell in row.items():
@@ -64,15 +64,15 @@ class Columns:
         for column in self._readers:
             if column in table.columns or not table.columns:
                 continue
-            if column in self._required or column in self._demanded:
+            if column in self._required or column in self._needed:
                 self._problems.withdraw(table.location, f"no {column}")
                 near = closest(column, others) or next((other for other in others if other in column), None)
                 remedy = f"Add it, or rename {near!r}." if near else "Add it."
                 table.report(None, "column", f"no column {column!r} among {listing(table.columns)}. {remedy}")
-            elif self._asked and column not in self._asked:
+            elif self._used and column not in self._used:
                 continue
-            elif misspelt := next((other for other in others if _stands_for(other, column)), None):
-                # Passed over, `start_time` would silently make each clip start at zero.
+            elif misspelt := next((other for other in others if _is_variant_of(other, column)), None):
+                # If ignored, `start_time` would silently make each clip start at zero.
                 table.report(None, "column", f"column {misspelt!r} would not be read. Rename it {column!r}.")
             elif near := closest(column, others, 0.8):
                 notices.append(
@@ -81,5 +81,5 @@ class Columns:
         return notices
 
 
-def _stands_for(heading: str, column: str) -> bool:
-    return _DECORATION.sub("", heading) == column or sorted(heading) == sorted(column)
+def _is_variant_of(heading: str, column: str) -> bool:
+    return _AFFIX.sub("", heading) == column or sorted(heading) == sorted(column)

@@ -35,16 +35,16 @@ class Corpus:
         return posixpath.basename(storage.redact(self.location))
 
     def samples(self) -> Iterator[Sample]:
-        """The samples in the table's order, read from it afresh."""
+        """The samples in the table's order, read from the table on each call."""
         changed = Refusal(f"{storage.redact(self.manifest)} changed after it was checked. Run the command again.")
         if _version(self.manifest) != self._version:
             raise changed
         problems = Problems()
         rows = SampleRows(self.manifest, self._references, False, problems)
         count = 0
-        for number, _, values, sound in rows:
+        for number, _, values, valid in rows:
             count += 1
-            if not sound or count > self.size:
+            if not valid or count > self.size:
                 raise changed
             yield rows.sample(number, values)
         problems.refuse_if_any()

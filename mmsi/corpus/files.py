@@ -24,7 +24,7 @@ def table_at(location: str, stem: str) -> str:
         is_file = described is not None and described["type"] != "directory"
         if described and suffix(location) in (SUFFIXES if is_file else (".parquet",)):
             return location
-        # Tried even for a file, which is what a web server calls its folders.
+        # Tried even for a file, since a web server reports its folders as files.
         if found := table_in(location, stem):
             return found
         if is_file:

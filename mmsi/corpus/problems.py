@@ -13,7 +13,8 @@ LISTED_OF_EACH_KIND = 10  # Past LISTED, so that a mistake made in every row doe
 
 
 class Problems:
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "row") -> None:
+        self._unit = unit  # A table has rows, and other text files have lines.
         self._counts: Counter[tuple[str, str]] = Counter()
         self._listed: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
         self._room = LISTED
@@ -38,8 +39,8 @@ class Problems:
         if not total:
             return
         listed = sorted((file, *problem) for (file, _), problems in self._listed.items() for problem in problems)
-        lines = [f"{total:,} problem{'s' if total > 1 else ''} to correct:"]
-        lines += [f"  {file}{f', row {row}' if row else ''}: {message}" for file, row, message in listed]
+        lines = [f"{counted(total, 'problem')} to correct:"]
+        lines += [f"  {file}{f', {self._unit} {row}' if row else ''}: {message}" for file, row, message in listed]
         if total > len(listed):
             lines.append(f"  ... and {total - len(listed):,} more of the same kinds.")
         raise Refusal("\n".join(storage.redact(line) for line in lines))
@@ -48,6 +49,10 @@ class Problems:
 def shown(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}"
 
 
 def listing(names: Collection[str], most: int = 12) -> str:

@@ -38,7 +38,7 @@ def read_references(location: str, problems: Problems) -> References:
             continue
         participants = scenes.setdefault(values["scene"], {})
         if "participant" in values:
-            _enrol(participants, values, table, number)
+            _add_participant(participants, values, table, number)
         elif "voice" in values or "image" in values:
             table.report(number, "no participant", "participant is missing. Say whose voice or image this is.")
     # A table of scenes alone needs no other column, but one with any more must name people.
@@ -50,27 +50,27 @@ def read_references(location: str, problems: Problems) -> References:
     return References(location, listed, tuple(notices), intact)
 
 
-def _enrol(participants: dict[str, Participant], values: Row, table: Table, number: int) -> None:
+def _add_participant(participants: dict[str, Participant], values: Row, table: Table, number: int) -> None:
     name = values["participant"]
     if name not in participants:
         if len(participants) == MAX_PARTICIPANTS:
             limit = f"scene {shown(values['scene'])} has more than {MAX_PARTICIPANTS} participants"
             table.report(number, "participants", f"{limit}. List only those present, or split the scene.")
         elif len(participants) < MAX_PARTICIPANTS:
-            for twin in (other for other in participants if other.casefold().split() == name.casefold().split()):
+            for same in (other for other in participants if other.casefold().split() == name.casefold().split()):
                 advice = "Spell one person's name one way, or give two people distinct names."
-                table.report(number, "twin", f"participant {shown(name)} is also written {shown(twin)}. {advice}")
+                table.report(number, "spelling", f"participant {shown(name)} is also written {shown(same)}. {advice}")
     known = participants.get(name) or Participant(name)
-    voices, images = _pooled(known.voices, values.get("voice")), _pooled(known.images, values.get("image"))
+    voices, images = _with(known.voices, values.get("voice")), _with(known.images, values.get("image"))
     participants[name] = Participant(name, voices, images)
 
 
-def _pooled(locations: tuple[str, ...], another: str | None) -> tuple[str, ...]:
+def _with(locations: tuple[str, ...], another: str | None) -> tuple[str, ...]:
     return locations if another is None or another in locations else (*locations, another)
 
 
 def _rows_with_files(columns: Columns, problems: Problems) -> Iterator[tuple[int, Row]]:
-    """Rows whose paths are absolute and have been looked for, many at a time where each look is a request."""
+    """Rows with their paths made absolute and checked. Remote files are checked concurrently."""
     table = columns.table
     folder = files.parent(table.location)
     rows = ((number, columns.read(number, row)[0]) for number, row in table)
@@ -78,7 +78,7 @@ def _rows_with_files(columns: Columns, problems: Problems) -> Iterator[tuple[int
         for batch in groups(rows, _ROWS_CHECKED_TOGETHER):
             paths = {values[column] for _, values in batch for column in _FILE_COLUMNS if column in values}
             each = map if all(storage.is_local(path) for path in (folder, *paths)) else pool.map
-            found = dict(zip(paths, each(lambda path: _look_for(folder, path), paths), strict=True))
+            found = dict(zip(paths, each(lambda path: _check_file(folder, path), paths), strict=True))
             for number, values in batch:
                 for column in values.keys() & _FILE_COLUMNS:
                     typed = values[column]
@@ -91,7 +91,7 @@ def _rows_with_files(columns: Columns, problems: Problems) -> Iterator[tuple[int
                 yield number, values
 
 
-def _look_for(folder: str, path: str) -> tuple[str, str | None]:
+def _check_file(folder: str, path: str) -> tuple[str, str | None]:
     """The file's location, and what is wrong with it."""
     try:
         location = files.resolve(folder, path)
@@ -100,7 +100,7 @@ def _look_for(folder: str, path: str) -> tuple[str, str | None]:
     except Refusal as refusal:
         cause = refusal.__cause__
         if cause is None or (storage.is_transient(cause) and not storage.is_local(storage.join(folder, path))):
-            raise  # The store is down, and every other file would take as long to say so.
+            raise  # The store is down: do not wait out the retries for every other file.
         return path, f"cannot be read ({cause})"
     if described is None:
         return location, _ABSENT

@@ -66,24 +66,24 @@ class SampleRows:
         self._resolve = lru_cache(maxsize=4096)(partial(files.resolve, files.parent(location)))
 
     def __iter__(self) -> Iterator[tuple[int, Row, Row, bool]]:
-        """Each row's number, its cells, the good values of its known columns, and whether it is sound."""
+        """Each row's number, its cells, the good values of its known columns, and whether it is valid."""
         for number, row in self.table:
             task = _task_in(row)
             readers = _BY_ANSWER[task.answer if task else "participant"]
-            values, sound = self.columns.read(number, row, readers, _required_by(task))
+            values, valid = self.columns.read(number, row, readers, _required_by(task))
             answer_fault = _stray_answer if task and not task.has_participants else self._answer_fault
             faults = (self._span_fault(row, values), answer_fault(values), _extra_fault(row, values, readers))
             if any(faults):
-                sound = False
+                valid = False
                 for kind, fault in zip(("span", "answer", "extra"), faults, strict=True):
                     if fault:
                         self.table.report(number, kind, fault)
-            yield number, row, values, sound
+            yield number, row, values, valid
 
     def sample(self, number: int, values: Row) -> Sample:
         get = values.get
         video = self._resolve(values["video"]) if "video" in values else None
-        # Samples of one recording are not independent, and the scene is what intervals are resampled by.
+        # Samples of one recording are not independent, and confidence intervals are clustered by scene.
         scene = get("scene") or storage.redact(get("video", "")) or values["sample_id"]
         span = get("start", 0.0), get("end")
         clip = Clip(values["sample_id"], scene, values["task"], video, *span, get("pronoun"), query=get("query"))
@@ -109,7 +109,7 @@ class SampleRows:
         names = [participant.name for participant in participants]
         if answer is None or answer in names:
             return None
-        if cells.is_blank(answer):  # Only now, since somebody may be called NA.
+        if cells.is_blank(answer):  # Checked after the names, since somebody may be called NA.
             del values["answer"]
             return None
         if not participants or not self._references.intact:
@@ -132,7 +132,7 @@ def _required_by(task: Task | None) -> tuple[str, ...]:
 
 
 def _stray_answer(values: Row) -> str | None:
-    """Passed over, it would leave a sample unscored that its author takes to be labelled."""
+    """An `answer` on a temporal sample. If ignored, it would silently leave the sample unscored."""
     answer = values.pop("answer", None)
     if cells.is_blank(answer) or values.get("events"):
         return None
@@ -145,11 +145,10 @@ def _stray_answer(values: Row) -> str | None:
 def _extra_fault(row: Row, values: Row, readers: Readers) -> str | None:
     """Puts the other columns, as text, in `values["extra"]`."""
     extra = values["extra"] = {}
-    for column, cell in row.items():
-        if column not in readers:
-            try:
-                if (text := cells.text(cell)) is not None:
-                    extra[column] = text
-            except BadCell as error:
-                return f"{column} {error}"
+    try:
+        for column in row:
+            if column not in readers and (text := cells.field(row, column, cells.text)) is not None:
+                extra[column] = text
+    except BadCell as error:
+        return str(error)
     return None

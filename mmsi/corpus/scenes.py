@@ -1,4 +1,4 @@
-"""A scene that the references do not list: a mistake to refuse, or a scene to enrol automatically?"""
+"""Whether a scene that the references do not list is refused as a mistake, or enrolled automatically."""
 
 import re
 import unicodedata
@@ -13,22 +13,22 @@ _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SEAT_LABEL = re.compile(r".*\d|(.*[\W_])?[A-Za-z]")  # Player3, Speaker B: the same label serves every scene.
 _LONGEST_SERIAL = 2  # Letters, as in `table_b` and `ES2003a`.
-_MISSPELLING_SIMILARITY = 0.8  # One slip in five letters.
+_MISSPELLING_SIMILARITY = 0.8  # One typo in five letters.
 _MOST_COMPARED = 2000
 
 
-class SceneJudge:
+class SceneCheck:
     def __init__(self, listed: Mapping[str, tuple[Participant, ...]], unused: Collection[str]) -> None:
         self._unused = unused
         self._scene_of = {person.name: scene for scene, participants in listed.items() for person in participants}
-        self._by_tokens = {_squeezed(_tokens(scene)): scene for scene in listed}
+        self._by_tokens = {_key(_tokens(scene)): scene for scene in listed}
         self._by_serial: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         for scene in listed:
             serial, words = _serial_and_words(_tokens(scene))
             if len(self._by_serial[serial]) < _MOST_COMPARED:
                 self._by_serial[serial][words] = scene
 
-    def doubt(self, scene: UnlistedScene) -> str | None:
+    def why_mistaken(self, scene: UnlistedScene) -> str | None:
         """Why the scene looks like a mistake, if it does."""
         if near := self._misspelt(scene.name):
             return f"Did you mean {shown(near)}?"
@@ -41,9 +41,9 @@ class SceneJudge:
 
     def _misspelt(self, name: str) -> str | None:
         tokens = _tokens(name)
-        if same := self._by_tokens.get(_squeezed(tokens)):
+        if same := self._by_tokens.get(_key(tokens)):
             return same
-        # Names with different serials, such as game1 and game2, are siblings and not slips.
+        # Names with different serials, such as game1 and game2, are different scenes.
         serial, words = _serial_and_words(tokens)
         candidates = self._by_serial.get(serial, {})
         swapped = (other for other in candidates if sorted(other) == sorted(words))
@@ -57,7 +57,7 @@ def _tokens(name: str) -> list[str]:
     return [token.lstrip("0") or "0" for token in _TOKEN.findall(_CAMEL_HUMP.sub(" ", plain).casefold())]
 
 
-def _squeezed(tokens: list[str]) -> str:
+def _key(tokens: list[str]) -> str:
     return "".join(f"{token}." if token.isdigit() else token for token in tokens)
 
 

@@ -5,8 +5,6 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_ROWS_WRITTEN_TOGETHER = 4096
-
 
 @dataclass(frozen=True, slots=True)
 class UnlistedScene:
@@ -24,29 +22,22 @@ class SeenRows:
     def __init__(self) -> None:
         self._database = sqlite3.connect("")  # No name: a temporary file, which SQLite removes.
         self._database.execute("CREATE TABLE samples (row INTEGER PRIMARY KEY, id, video, unlisted_scene, answer)")
-        self._waiting: list[tuple[int, str | None, str | None, str | None, str | None]] = []
 
     def close(self) -> None:
         self._database.close()
 
-    def add(
-        self, row: int, sample_id: str | None, video: str | None, unlisted_scene: str | None, answer: str | None
-    ) -> None:
-        self._waiting.append((row, sample_id, video, unlisted_scene, answer))
-        if len(self._waiting) == _ROWS_WRITTEN_TOGETHER:
-            self._flush()
+    def add(self, row: int, sample_id: str | None, video: str | None, unlisted: str | None, answer: str | None) -> None:
+        self._database.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", (row, sample_id, video, unlisted, answer))
 
     def duplicates(self) -> Iterator[tuple[int, str, int]]:
         """Each row that repeats an id, with the id and the row that first had it."""
-        self._flush()
-        yield from self._database.execute(
+        return self._database.execute(
             """SELECT row, id, first FROM samples
                JOIN (SELECT id, min(row) AS first FROM samples GROUP BY id HAVING count(id) > 1) USING (id)
                WHERE row > first ORDER BY row"""
         )
 
     def unlisted_scenes(self) -> Iterator[UnlistedScene]:
-        self._flush()
         scenes = self._database.execute(
             """SELECT unlisted_scene, min(row), count(*), count(video),
                       max(video IN (SELECT video FROM samples WHERE unlisted_scene IS NULL AND video IS NOT NULL)),
@@ -56,7 +47,3 @@ class SeenRows:
         for name, first_row, samples, recordings, shared, answers in scenes:
             named = tuple(filter(None, json.loads(answers)))
             yield UnlistedScene(name, first_row, samples, bool(recordings), bool(shared), named)
-
-    def _flush(self) -> None:
-        self._database.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", self._waiting)
-        self._waiting.clear()

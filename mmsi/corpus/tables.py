@@ -25,37 +25,30 @@ _LINES_SEARCHED_FOR_HEADER = 50
 _PARQUET_BATCH_ROWS = 1024
 
 
-def read_rows(location: str, columns: Collection[str] = ("sample_id", "answer")) -> Iterator[tuple[int, Row]]:
-    """Each row with its number, as an editor or a spreadsheet shows it. Column names come in snake case.
-
-    `columns` are names to expect: they tell a header from a title above it. Cells of a CSV file are text, and empty
-    ones are left out. Rows that cannot be read raise one `Refusal`, after the last row that can.
-    """
-    location, problems = storage.absolute(location), Problems()
-    with storage.reaching(location):
-        storage.filesystem(location)  # Its protocol may be unknown, or its library missing.
-    yield from Table(location, columns, problems)
-    problems.refuse_if_any()
-
-
 def suffix(location: str) -> str:
     return posixpath.splitext(storage.redact(location))[1].lower()
 
 
 class Table:
-    """One pass over a table. What cannot be read goes to `problems`."""
+    """One pass over a table: each row, with the number that an editor or a spreadsheet shows for it.
+
+    Column names come in snake case. The `expected` ones tell a header from a title above it. Cells of a CSV file are
+    text, and empty ones are left out. What cannot be read goes to `problems`.
+    """
 
     def __init__(self, location: str, expected: Collection[str], problems: Problems) -> None:
         self.location = location
         self.columns: dict[str, None] = {}  # Those seen so far, in order.
         self.delimiter: str | None = None
         self.notices: list[str] = []
-        self.intact = True  # No row was lost, so what was not seen is really absent.
+        self.intact = True  # Whether every row so far could be read.
         self._expected = {name.replace("_", ""): name for name in expected}
         self._problems = problems
         self._names = lru_cache(maxsize=256)(self._name_columns)
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
+        with storage.reaching(self.location):
+            storage.filesystem(self.location)  # Its protocol may be unknown, or its library missing.
         try:
             if suffix(self.location) == ".parquet":
                 yield from self._parquet_rows()
@@ -64,18 +57,18 @@ class Table:
             else:
                 yield from self._csv_rows(read_lines(self.location, self._note_encoding))
         except Unreadable as error:
-            self._lose(error.row, str(error))
+            self._unreadable(error.row, str(error))
         except FileNotFoundError:
-            self._lose(None, "there is no such file. Check the path.")
+            self._unreadable(None, "there is no such file. Check the path.")
         except Exception as error:
             if not isinstance(error, OSError) and not storage.is_transient(error):
                 raise
-            self._lose(None, f"the file cannot be read ({error}). Check the path and your access to it.")
+            self._unreadable(None, f"the file cannot be read ({error}). Check the path and your access to it.")
 
     def report(self, row: int | None, kind: str, message: str) -> None:
         self._problems.add(self.location, row, kind, message)
 
-    def _lose(self, row: int | None, message: str) -> None:
+    def _unreadable(self, row: int | None, message: str) -> None:
         self.intact = False
         self.report(row, "unreadable", message)
 
@@ -94,7 +87,7 @@ class Table:
     def _name_columns(self, headings: tuple[str, ...]) -> tuple[str, ...]:
         names = tuple(self._name(heading) for heading in headings)
         self.columns.update(dict.fromkeys(filter(None, names)))
-        _refuse_repeats(names)
+        _refuse_repeats(filter(None, names))
         return names
 
     def _header(self, row: int | None, headings: Iterable[str]) -> tuple[str, ...]:
@@ -104,7 +97,7 @@ class Table:
             raise Unreadable(row, str(error)) from error
 
     def _json_rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
-        decode = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False).decode
+        decode = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False).decode
         for number, line in enumerate(lines, start=1):
             # A JSON array with one object a line differs by its brackets and commas alone.
             line = line.strip().removesuffix(",")
@@ -120,11 +113,11 @@ class Table:
             except json.JSONDecodeError as error:
                 near = shown(line[max(error.pos - 20, 0) : error.pos + 20])
                 advice = "Write one object a line, with straight double quotes and with / in paths."
-                self._lose(number, f"broken JSON at column {error.pos + 1}, near {near} ({error.msg}). {advice}")
+                self._unreadable(number, f"broken JSON at column {error.pos + 1}, near {near} ({error.msg}). {advice}")
             except ValueError as error:
-                self._lose(number, str(error))
+                self._unreadable(number, str(error))
             except RecursionError:
-                self._lose(number, "the JSON is nested too deeply. Write one flat object a line.")
+                self._unreadable(number, "the JSON is nested too deeply. Write one flat object a line.")
             else:
                 yield number, row
 
@@ -147,7 +140,7 @@ class Table:
                     continue
                 if any(cells[width:]):
                     advice = f'Put "double quotes" round a value that holds {self.delimiter!r}, or name the column.'
-                    self._lose(number, f"the row has {len(cells)} cells but the header names {width}. {advice}")
+                    self._unreadable(number, f"the row has {len(cells)} cells but the header names {width}. {advice}")
                 elif row := {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}:
                     yield number, row
         except csv.Error as error:
@@ -157,13 +150,13 @@ class Table:
     def _find_header(self, head: list[str]) -> tuple[int, str]:
         """The line and the delimiter that give the most expected names or, failing that, the first full line."""
 
-        def merit(choice: tuple[int, str]) -> tuple[int, bool, int, int]:
+        def rank(choice: tuple[int, str]) -> tuple[int, bool, int, int]:
             line, delimiter = choice
             record = next(csv.reader([head[line][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
             names = {self._name(cell) for cell in record if cell.strip()}
             return len(names.intersection(self._expected.values())), len(names) > 1, -line, len(names)
 
-        return max(((line, mark) for line in range(len(head)) if head[line].strip() for mark in _DELIMITERS), key=merit)
+        return max(((line, mark) for line in range(len(head)) if head[line].strip() for mark in _DELIMITERS), key=rank)
 
     def _parquet_rows(self) -> Iterator[tuple[int, Row]]:
         import pyarrow as pa
@@ -197,13 +190,13 @@ def _is_comment(cells: list[str]) -> bool:
     return bool(cells) and cells[0].startswith(("#", "```")) and not any(cells[1:])
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
+def without_repeats(pairs: list[tuple[str, Any]]) -> Row:
+    """A JSON decoder's `object_pairs_hook`. By default it would keep only the last of two equal keys."""
+    if len(fields := dict(pairs)) < len(pairs):
         _refuse_repeats(name for name, _ in pairs)
     return fields
 
 
 def _refuse_repeats(names: Iterable[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{listing(repeated)} is given more than once. Keep one.")

@@ -9,7 +9,7 @@ from mmsi.corpus.decimal_marks import DecimalMarks
 from mmsi.corpus.problems import listing, shown
 from mmsi.corpus.references import References
 from mmsi.corpus.samples import SampleRows
-from mmsi.corpus.scenes import SceneJudge
+from mmsi.corpus.scenes import SceneCheck
 from mmsi.corpus.seen_rows import SeenRows
 from mmsi.corpus.tables import Row, Table
 from mmsi.records import Participant
@@ -23,17 +23,17 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
     table = rows.table
     marks = DecimalMarks()
     used: set[str] = set()
-    miscased = astray = None
+    miscased = outside = None
     count = without_participants = 0
     with closing(SeenRows()) as seen_rows:
         for number, row, values, _ in rows:
             count += 1
-            marks.see(number, "start", row.get("start"))
-            marks.see(number, "end", row.get("end"))
+            marks.add(number, "start", row.get("start"))
+            marks.add(number, "end", row.get("end"))
             scene = values.get("scene")
             if "task" in values and not TASKS[values["task"]].has_participants:
                 without_participants += 1
-                astray = astray or _event_astray(number, values)
+                outside = outside or _event_outside_clip(number, values)
                 seen_rows.add(number, values.get("sample_id"), None, None, None)
                 continue
             if scene in references.scenes:
@@ -52,12 +52,12 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
     marks.report(table)
     if not count and table.intact:
         table.report(None, "empty", "there are no samples. Add a row with sample_id, scene, task and video.")
-    notices += [f"{storage.redact(table.location)}, {doubt}" for doubt in (miscased, astray) if doubt]
+    notices += [f"{storage.redact(table.location)}, {reason}" for reason in (miscased, outside) if reason]
     return count, notices
 
 
-def _event_astray(number: int, values: Row) -> str | None:
-    """Public benchmarks have such events, so they cannot be refused."""
+def _event_outside_clip(number: int, values: Row) -> str | None:
+    """Only a notice, since public benchmarks have such events."""
     start, end = values.get("start", 0.0), values.get("end", math.inf)
     for event in values.get("events", ()):
         if event.end < start or event.start > end:
@@ -69,7 +69,7 @@ def _event_astray(number: int, values: Row) -> str | None:
 
 
 def _miscased_name(number: int, values: Row, participants: tuple[Participant, ...]) -> str | None:
-    """Gold cues may name strangers, so a participant's name in another case cannot be refused."""
+    """A participant's name in another case. Only a notice, since gold cues may name non-participants."""
     named = {turn.speaker for turn in values.get("utterances", ())}
     named.update(person.participant for person in values.get("people", ()))
     for stranger in filter(None, named.difference(participant.name for participant in participants)):
@@ -91,15 +91,15 @@ def _check_scenes(table: Table, seen_rows: SeenRows, references: References, use
     total = len(enrolled)
     # A row that could not be read may be the one that uses a scene.
     unused = [scene for scene in references.scenes if scene not in used] if table.intact else []
-    judge = None
+    check = None
     for scene in seen_rows.unlisted_scenes():
-        judge = judge or SceneJudge(references.scenes, unused)
-        if doubt := judge.doubt(scene):
+        check = check or SceneCheck(references.scenes, unused)
+        if reason := check.why_mistaken(scene):
             also = f" (used by {scene.samples:,} rows)" if scene.samples > 1 else ""
             table.report(
                 scene.first_row,
                 "unknown scene",
-                f"unknown scene {shown(scene.name)}{also}. {doubt} Correct the name, or add its participants to "
+                f"unknown scene {shown(scene.name)}{also}. {reason} Correct the name, or add its participants to "
                 f"{posixpath.basename(references.location or '')}; a row there with the scene alone has it enrolled "
                 "automatically.",
             )

@@ -1,8 +1,8 @@
 """Writing a corpus's two tables as JSON Lines."""
 
-import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from itertools import zip_longest
 
 from mmsi import storage
@@ -44,9 +44,12 @@ def sample_row(folder: str, sample: Sample) -> Row:
     return row | {column: value for column, value in sample.extra.items() if column not in row}
 
 
+def without_nulls(row: Row) -> Row:
+    return {name: value for name, value in row.items() if value is not None}
+
+
 def _event(event: Event) -> Row:
-    fields = {"start": event.start, "end": event.end, "text": event.text, "score": event.score}
-    return {name: value for name, value in (fields | {"ratings": event.ratings or None}).items() if value is not None}
+    return without_nulls(asdict(event) | {"ratings": event.ratings or None})
 
 
 def _utterance(turn: Utterance) -> Row:
@@ -71,9 +74,6 @@ def _relative(folder: str, location: str | None) -> str | None:
 
 
 def _write(location: str, rows: Iterable[Row]) -> str:
-    content = io.BytesIO()
-    for row in rows:
-        filled = {column: value for column, value in row.items() if value is not None}
-        content.write(json.dumps(filled, ensure_ascii=False, allow_nan=False).encode() + b"\n")
-    storage.write(location, content.getvalue())
+    lines = (json.dumps(without_nulls(row), ensure_ascii=False, allow_nan=False).encode() + b"\n" for row in rows)
+    storage.write(location, b"".join(lines))
     return location

@@ -16,8 +16,8 @@ from mmsi.settings import Settings
 Group = list[FaceObservation]
 
 _LEAST_SHARE = 0.1  # Of the observations of the person seen most: anybody rarer is a passer-by or a false detection.
-_DOUBLE_SHARE = 0.8  # Of the smaller of two boxes, when they are taken for one person.
-_GLIMPSE_MATTERS = 2  # While nobody is seen more often than this, one observation is enough.
+_DUPLICATE_OVERLAP = 0.8  # Of the smaller of two boxes, when they are taken for one person.
+_FEW_OBSERVATIONS = 2  # While nobody is seen more often than this, one observation is enough.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,24 +32,24 @@ def group_faces(observations: Sequence[FaceObservation], settings: Settings) -> 
     groups = _merge(_register(observations, scale.same_person), scale.same_person, down_to=1)
     if people is None:
         most = max(map(len, groups), default=0)
-        least = 1 if most <= _GLIMPSE_MATTERS else max(2, _LEAST_SHARE * most)
+        least = 1 if most <= _FEW_OBSERVATIONS else max(2, _LEAST_SHARE * most)
         groups = [group for group in groups if len(group) >= least]
     else:
         # Only an upper limit, since some of the people may never be in view.
         groups = sorted(_merge(groups, scale.stranger, down_to=people), key=_weight, reverse=True)[:people]
     groups.sort(key=lambda group: median(centre(one.box)[0] for one in group))
-    return [FaceGroup(tuple(sorted(group, key=_moment)), _best(group)) for group in groups]
+    return [FaceGroup(tuple(sorted(group, key=_frame)), _best(group)) for group in groups]
 
 
 def _register(observations: Sequence[FaceObservation], threshold: float) -> list[Group]:
     """Match each frame's people one to one with those known so far, and register the ones who match nobody."""
     frames = defaultdict(list)
-    for observation in sorted(observations, key=lambda one: (_moment(one), one.box)):
-        frames[_moment(observation)].append(observation)
+    for observation in sorted(observations, key=lambda one: (_frame(one), one.box)):
+        frames[_frame(observation)].append(observation)
     groups: list[Group] = []
     means: list[Embeddings] = []
     # Starting with the frames that show most people well sets look-alikes apart before they can be confused.
-    for seen in sorted(map(_without_doubles, frames.values()), key=_weight, reverse=True):
+    for seen in sorted(map(_without_duplicates, frames.values()), key=_weight, reverse=True):
         gains = similarities(np.array([one.embedding for one in seen]), np.array(means)) - threshold
         matches = dict(zip(*linear_sum_assignment(np.maximum(gains, 0), maximize=True), strict=True))
         for row, observation in enumerate(seen):
@@ -62,11 +62,11 @@ def _register(observations: Sequence[FaceObservation], threshold: float) -> list
     return groups
 
 
-def _without_doubles(seen: Group) -> Group:
-    """Two boxes around one person would count as two people for ever after."""
+def _without_duplicates(seen: Group) -> Group:
+    """Two boxes around one person would count as two people, who could never be merged."""
     kept: Group = []
     for one in sorted(seen, key=lambda one: one.quality, reverse=True):
-        if all(shared_area(one.box, own.box) < _DOUBLE_SHARE * min(area(one.box), area(own.box)) for own in kept):
+        if all(shared_area(one.box, own.box) < _DUPLICATE_OVERLAP * min(area(one.box), area(own.box)) for own in kept):
             kept.append(one)
     return kept
 
@@ -74,11 +74,11 @@ def _without_doubles(seen: Group) -> Group:
 def _merge(groups: Sequence[Group], threshold: float, down_to: int) -> list[Group]:
     """Join the most alike groups that never share a frame, until none are alike enough or few enough are left."""
     merged = dict(enumerate(groups))
-    moments = [{_moment(one) for one in group} for group in groups]
+    frames = [{_frame(one) for one in group} for group in groups]
     means = np.array([_mean(group) for group in groups])
     alike = similarities(means, means)
-    for row, own in enumerate(moments):
-        alike[row, [not own.isdisjoint(other) for other in moments]] = -np.inf
+    for row, own in enumerate(frames):
+        alike[row, [not own.isdisjoint(other) for other in frames]] = -np.inf
     while len(merged) > down_to and alike.max() >= threshold:
         kept, gone = map(int, np.unravel_index(alike.argmax(), alike.shape))
         # Averaging carries each -inf over, so what either group excluded stays excluded.
@@ -105,5 +105,5 @@ def _weight(group: Group) -> float:
     return sum(one.quality for one in group)
 
 
-def _moment(observation: FaceObservation) -> tuple[str, float]:
+def _frame(observation: FaceObservation) -> tuple[str, float]:
     return observation.video, observation.time

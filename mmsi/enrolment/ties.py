@@ -1,4 +1,4 @@
-"""Tying voices to faces by who is seen moving their mouth while a voice speaks."""
+"""Tying voices to faces by whose mouth moves while a voice speaks."""
 
 from collections import defaultdict
 from collections.abc import Sequence

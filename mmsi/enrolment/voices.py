@@ -24,14 +24,14 @@ _SECONDS_PER_SEED = 3.0
 _FEWEST_SEEDS, _MOST_SEEDS = 8, 40
 _LEAST_SPEECH = 2.0  # Seconds. Less is more often a cough or an overlap than a person.
 _LEAST_SHARE = 0.01  # Likewise, of all speech: odd sounds add up over hours.
-_LEAST_OF_MINUTES = 0.03  # Over minutes they add up to more than that, though seldom to a whole reference.
-_GROUP_WORTH, _MOST_WORTH = 2 / 3, 20.0  # A share, and seconds.
+_LEAST_SHARE_IF_SHORT = 0.03  # In a short recording they make up a larger share, but seldom a whole reference.
+_EFFECTIVE_SHARE, _MOST_EFFECTIVE_SECONDS = 2 / 3, 20.0  # Of a group's speech, when judging its reliability.
 _REFINEMENTS = 5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class VoicePiece(VoiceObservation):
-    """An observation that says how its model's similarities are to be read."""
+    """An observation with its voice model's similarity thresholds."""
 
     scale: VoiceScale
 
@@ -60,30 +60,30 @@ def group_voices(observations: Sequence[VoiceObservation], settings: Settings) -
     scale = pieces[0].scale if isinstance(pieces[0], VoicePiece) else GE2E_SCALE
     embeddings = unit(np.array([piece.embedding for piece in pieces], np.float64))
     seconds = np.array([piece.end - piece.start for piece in pieces])
-    sample = _evidence(embeddings, seconds)
+    sample = _sample_for_counting(embeddings, seconds)
     voices = _voices(embeddings[sample], seconds[sample], scale, settings.enrolment.people)
 
     similar = embeddings @ voices.T
     labels = similar.argmax(axis=1)
     # The best pieces for a reference are like their own voice, unlike the next one, and long.
     ranked = np.sort(similar, axis=1)
-    merit = ranked[:, -1] - (0.5 * ranked[:, -2] if len(voices) > 1 else 0)
+    quality = ranked[:, -1] - (0.5 * ranked[:, -2] if len(voices) > 1 else 0)
     members = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist())]
     return [
-        VoiceGroup(tuple(pieces[at] for at in own), _reference([pieces[at] for at in own[np.argsort(-merit[own])]]))
+        VoiceGroup(tuple(pieces[at] for at in own), _reference([pieces[at] for at in own[np.argsort(-quality[own])]]))
         for own in members
     ]
 
 
-def _evidence(embeddings: Floats, seconds: Floats) -> Labels:
+def _sample_for_counting(embeddings: Floats, seconds: Floats) -> Labels:
     """The places of the pieces by which people are counted."""
     # Single words sound alike for being short, and enough of them would make a person of their own.
     phrases = np.flatnonzero(seconds >= _PHRASE_SECONDS)
     places = phrases if seconds[phrases].sum() >= _PLENTY_OF_PHRASES else np.arange(len(seconds))
     places = places[:: math.ceil(len(places) / _MOST_COMPARED)]
     # A jingle or a loop is no further evidence, however often it comes: each of its phrases would become a person.
-    heard = embeddings[places].astype(np.float32)
-    return places[~np.tril(heard @ heard.T > _SAME_SOUND, -1).any(axis=1)]
+    seen = embeddings[places].astype(np.float32)
+    return places[~np.tril(seen @ seen.T > _SAME_SOUND, -1).any(axis=1)]
 
 
 def _voices(embeddings: Floats, seconds: Floats, scale: VoiceScale, people: int | None) -> Floats:
@@ -93,13 +93,14 @@ def _voices(embeddings: Floats, seconds: Floats, scale: VoiceScale, people: int 
         return embeddings
     seeds = max(min(max(round(seconds.sum() / _SECONDS_PER_SEED), _FEWEST_SEEDS), _MOST_SEEDS), 2 * (people or 0))
     labels = fcluster(linkage(embeddings, "ward"), seeds, "maxclust")
-    least = max(_LEAST_SPEECH, min(_LEAST_OF_MINUTES * seconds.sum(), _REFERENCE_SECONDS), _LEAST_SHARE * seconds.sum())
+    total = seconds.sum()
+    least = max(_LEAST_SPEECH, min(_LEAST_SHARE_IF_SHORT * total, _REFERENCE_SECONDS), _LEAST_SHARE * total)
     while True:
         labels, voices, amounts = _refined(labels, embeddings, seconds)
         if len(voices) <= (people or 1):
             return voices
         # Groups were made to differ, so they agree less than samples of their size would, however large they are.
-        reliability = scale.reliability(np.minimum(amounts * _GROUP_WORTH, _MOST_WORTH))
+        reliability = scale.reliability(np.minimum(amounts * _EFFECTIVE_SHARE, _MOST_EFFECTIVE_SECONDS))
         similar = voices @ voices.T / np.outer(reliability, reliability)
         np.fill_diagonal(similar, -np.inf)
         apart = similar.max() < scale.same_group
@@ -131,23 +132,23 @@ def _refined(labels: Labels, embeddings: Floats, seconds: Floats) -> tuple[Label
     return labels, voices, weights.sum(axis=1)
 
 
-def _replays_last(ranked: Sequence[VoiceObservation]) -> Iterator[VoiceObservation]:
+def _duplicates_last(ranked: Sequence[VoiceObservation]) -> Iterator[VoiceObservation]:
     """Copies rank together, and would fill a reference with one phrase."""
-    heard, replays = np.empty((0, len(ranked[0].embedding))), []
+    seen, duplicates = np.empty((0, len(ranked[0].embedding))), []
     for piece in ranked:
         sound = unit(piece.embedding.astype(np.float64))
-        if (heard @ sound > _SAME_SOUND).any():
-            replays.append(piece)
+        if (seen @ sound > _SAME_SOUND).any():
+            duplicates.append(piece)
         else:
-            heard = np.vstack([heard, sound])
+            seen = np.vstack([seen, sound])
             yield piece
-    yield from replays
+    yield from duplicates
 
 
 def _reference(ranked: Sequence[VoiceObservation]) -> tuple[tuple[str, float, float], ...]:
     """The first 5 s of `ranked`, in time order, with neighbouring pieces joined again."""
     chosen, missing = [], _REFERENCE_SECONDS
-    for piece in _replays_last(ranked):
+    for piece in _duplicates_last(ranked):
         if missing < _SHORTEST_PIECE:
             break
         chosen.append((piece.video, piece.start, min(piece.end, piece.start + missing)))

@@ -13,7 +13,7 @@ _LOOK_BACK = 64  # Turns. Earlier ones cannot overlap a sample that starts later
 def merged(samples: Iterable[Sequence[Utterance]], *, one_voice_at_a_time: bool) -> list[Utterance]:
     """Each sample adds what goes on past the samples before it. Words carry their leading space.
 
-    ASR hears `one_voice_at_a_time`, and two samples may name it differently. In labels, people talk over each other.
+    Give `one_voice_at_a_time` for ASR output, where two samples may name one turn differently. Gold turns may overlap.
     """
     tracks: dict[str | None, list[Utterance]] = {}
     for sample in sorted(filter(None, samples), key=lambda turns: (min(turn.start for turn in turns), -len(turns))):
@@ -21,23 +21,23 @@ def merged(samples: Iterable[Sequence[Utterance]], *, one_voice_at_a_time: bool)
         for turn in sorted(sample, key=_order):
             own.setdefault(None if one_voice_at_a_time else turn.speaker, []).append(turn)
         for voice, turns in own.items():
-            (_add_heard if one_voice_at_a_time else _add_labelled)(tracks.setdefault(voice, []), turns)
+            (_add_transcribed if one_voice_at_a_time else _add_labelled)(tracks.setdefault(voice, []), turns)
     return sorted((turn for track in tracks.values() for turn in track), key=_order)
 
 
-def _add_heard(track: list[Utterance], turns: Sequence[Utterance]) -> None:
+def _add_transcribed(track: list[Utterance], turns: Sequence[Utterance]) -> None:
     """A word at a sample's edge is cut to it, and under the paper's rule every sample has times of its own."""
-    reached, seam = (track[-1].end, track[-1].words) if track else (-math.inf, ())
+    reached, last_words = (track[-1].end, track[-1].words) if track else (-math.inf, ())
     for turn in turns:
         new = [word for word in turn.words if (word.start + word.end) / 2 >= reached]
         if new:
-            new, seam = new[_repeated(seam, new) :], ()
+            new, last_words = new[_repeated(last_words, new) :], ()
         if len(new) == len(turn.words) and (new or turn.start >= reached):
             track.append(turn)
         elif new and track[-1].speaker == turn.speaker:
-            track[-1] = _saying(track[-1], [*track[-1].words, *new])
+            track[-1] = _with_words(track[-1], [*track[-1].words, *new])
         elif new:
-            track.append(_saying(turn, new))
+            track.append(_with_words(turn, new))
 
 
 def _repeated(kept: Sequence[Word], new: Sequence[Word]) -> int:
@@ -73,7 +73,7 @@ def _joined(one: Utterance, other: Utterance) -> Utterance | None:
     if first.words and second.words:
         new = [word for word in second.words if (word.start + word.end) / 2 >= first.words[-1].end]
         new = new[_repeated(first.words, new) :]
-        return _saying(first, [*first.words, *new]) if new else first
+        return _with_words(first, [*first.words, *new]) if new else first
     ours, theirs = _plain(first.text), _plain(second.text)
     whole = replace(first, end=max(first.end, second.end), words=())
     if theirs in ours or ours in theirs:
@@ -85,7 +85,7 @@ def _joined(one: Utterance, other: Utterance) -> Utterance | None:
     return None
 
 
-def _saying(turn: Utterance, words: Sequence[Word]) -> Utterance:
+def _with_words(turn: Utterance, words: Sequence[Word]) -> Utterance:
     text = "".join(word.text for word in words).strip()
     return replace(turn, start=words[0].start, end=max(word.end for word in words), text=text, words=tuple(words))
 

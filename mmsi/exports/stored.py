@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -67,8 +67,8 @@ class StoredRun:
     def turns(self, recording: Recording) -> list[Utterance]:
         if self._labelling:
             return sorted(map(_utterance, self._transcript(recording.name)), key=lambda turn: turn.start)
-        heard = self._lookup("utterances", "sample_id")
-        samples = [list(map(_utterance, heard[clip.sample_id])) for clip in recording.clips]
+        utterances = self._lookup("utterances", "sample_id")
+        samples = [list(map(_utterance, utterances[clip.sample_id])) for clip in recording.clips]
         return merged(samples, one_voice_at_a_time="asr" in self._record["cues"]["perceived_by"])
 
     def people(self, clip: Clip) -> list[Person]:
@@ -109,7 +109,7 @@ class StoredRun:
         own = defaultdict(list)
         for clip in clips:
             own[storage.redact(clip.video or "")].append(clip)
-        # One that failed in part keeps what was heard of the rest.
+        # One that failed in part keeps the transcript of the rest.
         rows = [row for row in listed if not row["failure"] or self._transcript(row["recording"])]
         stems = file_stems([row["recording"] for row in rows])
         return [
@@ -141,19 +141,18 @@ class _Lookup:
 
     def __init__(self, table: pa.Table, key: str) -> None:
         self._table = table
-        self._spans: dict[str, list[range]] = {}
-        for index, value in enumerate(table[key].to_pylist()):
-            spans = self._spans.setdefault(value, [])
-            start = spans.pop().start if spans and spans[-1].stop == index else index
-            spans.append(range(start, index + 1))
+        self._spans: dict[str, list[tuple[int, int]]] = defaultdict(list)  # The offset and length of each run of rows.
+        offset = 0
+        for value, rows in groupby(table[key].to_pylist()):
+            self._spans[value].append((offset, length := len(list(rows))))
+            offset += length
 
     def __getitem__(self, value: str) -> list[Row]:
-        spans = self._spans.get(value, ())
-        return [row for span in spans for row in self._table.slice(span.start, len(span)).to_pylist()]
+        return [row for span in self._spans.get(value, ()) for row in self._table.slice(*span).to_pylist()]
 
 
 def _videos(manifest: str) -> dict[str, str | None]:
-    """Nothing else of the corpus is read, so nothing else in it can stand in the way."""
+    """Each sample's recording. Other columns are not read, so their problems do not stop an export."""
     problems = Problems()
     columns = Columns(manifest, {"sample_id": cells.name, "video": cells.path}, ("sample_id",), problems)
     rows = [columns.read(number, row)[0] for number, row in columns.table]

@@ -13,7 +13,7 @@ LONGEST_SECONDS = 7.0
 _SHORTEST_SECONDS = 1.0
 _BRIEFEST_SECONDS = 0.05  # Players drop a subtitle that has no length.
 _UNBROKEN_CHARACTERS = 8  # Of a script without spaces, where the words have no times.
-_WORTH_OF_A_MARK = dict.fromkeys(".?!\u3002\uff1f\uff01", 0.35) | dict.fromkeys(",;:\u3001\uff0c", 0.2)
+_PUNCTUATION_SCORES = dict.fromkeys(".?!\u3002\uff1f\uff01", 0.35) | dict.fromkeys(",;:\u3001\uff0c", 0.2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +35,12 @@ def subtitles_of(turns: Iterable[Utterance], *, named: bool = False) -> list[Sub
             end = min(max(word.end for word in words), start + LONGEST_SECONDS)
             found.append(Subtitle(speaker, start, max(end, start + _BRIEFEST_SECONDS), lines))
     found.sort(key=lambda subtitle: subtitle.start)
-    # A short one stays up a little longer, if nothing else is due. The last could outlast its recording.
-    lingering = [
+    # Short subtitles are extended, up to the next one. The last is not, since it could outlast its recording.
+    extended = [
         replace(one, end=max(one.end, min(one.start + _SHORTEST_SECONDS, following.start)))
         for one, following in pairwise(found)
     ]
-    return lingering + found[-1:]
+    return extended + found[-1:]
 
 
 def one_line(text: str) -> str:
@@ -80,11 +80,11 @@ def _pieces(words: Sequence[Word], indent: int) -> Iterator[tuple[Sequence[Word]
 def _best_cut(words: Sequence[Word]) -> int:
     """Near the middle, and at a pause or a punctuation mark if there is one."""
 
-    def worth(cut: int) -> float:
+    def score(cut: int) -> float:
         pause = min(1.0, max(0.0, words[cut].start - words[cut - 1].end))
-        return _WORTH_OF_A_MARK.get(words[cut - 1].text[-1], 0) + pause / 3 - abs(cut / len(words) - 0.5)
+        return _PUNCTUATION_SCORES.get(words[cut - 1].text[-1], 0) + pause / 3 - abs(cut / len(words) - 0.5)
 
-    return max(range(1, len(words)), key=worth)
+    return max(range(1, len(words)), key=score)
 
 
 def _lines(words: Sequence[Word], indent: int) -> tuple[str, ...] | None:

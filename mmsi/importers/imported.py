@@ -1,6 +1,5 @@
 """What an importer hands back, and storing it without replacing anything."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,7 +8,6 @@ from typing import Protocol
 
 from mmsi import storage
 from mmsi.corpus import files
-from mmsi.corpus.problems import Problems
 from mmsi.corpus.writing import write_references, write_samples
 from mmsi.errors import Refusal
 from mmsi.media import Frame, FrameRequest, Sound
@@ -68,14 +66,6 @@ class Imported:
         return lines
 
 
-def refuse_by_line(problems: Problems) -> None:
-    """A corpus's tables have rows, but a benchmark's text files have lines."""
-    try:
-        problems.refuse_if_any()
-    except Refusal as refusal:
-        raise Refusal(re.sub(r", row (\d+): ", r", line \1: ", str(refusal))) from None
-
-
 def require_free(folder: str) -> None:
     with storage.reaching(folder):
         described = storage.info(folder)
@@ -87,7 +77,7 @@ def require_free(folder: str) -> None:
 
 
 def store(folder: str, imported: Imported) -> None:
-    """The samples go last, so an import that was cut short is no corpus, and the same command finishes it."""
+    """The samples are written last, so an interrupted import leaves no corpus and can be repeated."""
     require_free(folder)
     present = set(filter(storage.exists, imported.files))
     if taken := [location for location in sorted(present) if storage.read(location) != imported.files[location]]:

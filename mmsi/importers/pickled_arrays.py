@@ -1,7 +1,7 @@
 """Reading a .npy file of Python objects without running anything that it names.
 
 Even NumPy's own constructors are kept from the pickle, since they can be made to treat raw bytes as pointers.
-It gets stand-ins that build plain lists and numbers.
+It gets substitutes that build plain lists and numbers.
 """
 
 import io

@@ -2,20 +2,20 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmsi.metrics import baselines
 from mmsi.metrics.figures import percent
 from mmsi.metrics.groups import Column, Groups
 from mmsi.metrics.intervals import accuracy_interval, task_weights
 from mmsi.metrics.scores import Scored
+from mmsi.records import Utterance
 
-_ALONE = {"model_accuracy": "model_answer", "prior_accuracy": "prior_answer"}
+_COMPONENTS = {"model_accuracy": "model_answer", "prior_accuracy": "prior_answer"}
 
 
 class Accuracy:
@@ -31,15 +31,16 @@ class Accuracy:
     def add(self, scored: Scored, participants: int) -> None:
         sample, task = scored.sample, scored.result.task
         self._scored[task] += sample.answer is not None
-        given = {name: getattr(scored.result.answer, field, None) for name, field in _ALONE.items()}
-        given["previous_speaker"] = baselines.previous_speaker(sample.gold.utterances or scored.result.cues.utterances)
+        given = {name: getattr(scored.result.answer, field, None) for name, field in _COMPONENTS.items()}
+        given["previous_speaker"] = _previous_speaker(sample.gold.utterances or scored.result.cues.utterances)
         for name, answer in given.items():
             if answer is not None:
                 self._others[name][task] += answer == sample.answer
         if sample.answer is None:
             return
         if participants:
-            self._others["chance"][task] += baselines.chance(sample, participants)
+            # The chance of guessing right among everybody but the last speaker.
+            self._others["chance"][task] += (sample.answer != sample.gold.last_speaker) / max(1, participants - 1)
         else:
             self._without_chance.add(task)
         self._groups.add(sample)
@@ -56,7 +57,7 @@ class Accuracy:
         return {
             "accuracy": unknown | overall["accuracy"],
             "accuracy_interval": unknown | overall["accuracy_interval"],
-            **{name: others[name] for name in _ALONE if name in others},
+            **{name: others[name] for name in _COMPONENTS if name in others},
             "scored": dict(sorted(self._scored.items())),
             "scored_scenes": len(self._groups.scenes.names),
             "baselines": {"chance": chance, "previous_speaker": others.get("previous_speaker", unknown)},
@@ -84,3 +85,12 @@ class Accuracy:
         shares = {task: right.get(task, 0) / count for task, count in self._scored.items() if count}
         by_task = {task: percent(right.get(task, 0), count) for task, count in sorted(self._scored.items())}
         return by_task | {"mean": percent(fmean(shares.values())) if shares else None}
+
+
+def _previous_speaker(utterances: Sequence[Utterance]) -> str | None:
+    """Whoever, other than the last speaker, began a turn last."""
+    if not utterances:
+        return None
+    last = max(utterances, key=lambda turn: turn.end)
+    others = [turn for turn in utterances if turn.speaker not in (None, last.speaker)]
+    return sorted(others, key=lambda turn: turn.start)[-1].speaker if others else None

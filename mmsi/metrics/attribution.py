@@ -27,10 +27,10 @@ _NOTHING_TO_CHECK = {
 }
 
 
-def utterance_matches(gold: Sequence[Utterance], heard: Sequence[Utterance], embed: Embed) -> Iterator[bool]:
-    """For each heard turn that matches a gold turn, whether it has that turn's speaker."""
-    cosines = embed([turn.text for turn in heard]) @ embed([turn.text for turn in gold]).T
-    for turn, row in zip(heard, cosines, strict=True):
+def utterance_matches(gold: Sequence[Utterance], predicted: Sequence[Utterance], embed: Embed) -> Iterator[bool]:
+    """For each predicted turn that matches a gold turn, whether it has that turn's speaker."""
+    cosines = embed([turn.text for turn in predicted]) @ embed([turn.text for turn in gold]).T
+    for turn, row in zip(predicted, cosines, strict=True):
         if row.max() > MATCH:
             # Two people may both say "Yeah.", and then only the time tells which is meant.
             best = list(compress(gold, row >= row.max() - _EQUALLY_CLOSE))
@@ -38,9 +38,9 @@ def utterance_matches(gold: Sequence[Utterance], heard: Sequence[Utterance], emb
             yield best[gaps.index(min(gaps))].speaker == turn.speaker
 
 
-def box_matches(gold: Sequence[Person], seen: Sequence[Person]) -> Iterator[bool]:
+def box_matches(gold: Sequence[Person], predicted: Sequence[Person]) -> Iterator[bool]:
     """For each box that matches a gold box, whether it has that box's participant."""
-    for person in seen:
+    for person in predicted:
         overlaps = [iou(truth.box, person.box) for truth in gold]
         if max(overlaps) > MATCH:
             yield gold[overlaps.index(max(overlaps))].participant == person.participant
@@ -98,7 +98,7 @@ class Attribution:
         if self._model is None and self._model_name and not self.model_error:
             try:
                 self._model = SentenceModel(self._model_name)
-            except Refusal as refusal:  # One figure is not worth the run.
+            except Refusal as refusal:  # Losing one figure must not fail the run.
                 self.model_error = f"{refusal} Then run `mmsi score`; no inference is repeated."
         return self._model
 

@@ -17,7 +17,7 @@ _LONGEST_VALUE = 200
 
 
 class Column:
-    """A text for each sample, held as a small number. Past `most` different texts it gives up."""
+    """A text for each sample, held as a small number. Past `most` different texts it overflows and keeps none."""
 
     def __init__(self, most: int | None = None, skipped: int = 0) -> None:
         self.names: dict[str, int] = {"": 0} if skipped else {}
@@ -73,5 +73,5 @@ class Groups:
                     self._columns_left_out = True
         for name, column in self._columns.items():
             value = values.get(name, "")
-            # Values become keys of metrics.json, where nothing else would take the signature off a link.
+            # Values become keys of metrics.json, and keys are not redacted later.
             column.add((storage.redact(value) if "://" in value else value)[:_LONGEST_VALUE])

@@ -12,11 +12,11 @@ Values = NDArray[np.floating]
 
 TAIL = 0.025  # On each side of a 95% interval.
 ENOUGH_SCENES = 5
-"""Four scenes that each favour one of two equal systems all favour the same one in 1 case of 16, which is over 5%."""
+"""With four scenes, all favour one of two equal systems by chance in 1 case of 16, which is over 5%."""
 COLLAPSE = 0.25
-"""With fewer scenes, then, any flip may be the scenes' own doing, and only a change past this is taken as real."""
-_COIN_TAIL = 0.04  # Under 5%, and over the 1 in 32 of five scenes that all agree.
-_SCENES_TOSSED = 12
+"""With fewer than ENOUGH_SCENES, only a change larger than this counts as real."""
+_SIGN_FLIP_TAIL = 0.04  # Under 5%, and over the 1 in 32 of five scenes that all agree.
+_SCENES_ENUMERATED = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +24,12 @@ class Spread:
     """How a weighted mean varies from scene to scene."""
 
     variance: float
-    freedom: float
+    degrees_of_freedom: float
 
     def quantile(self, tail: float) -> float:
         from scipy.special import stdtrit  # Slow to import, and a run of one scene never comes here.
 
-        return float(stdtrit(self.freedom, 1 - tail))
+        return float(stdtrit(self.degrees_of_freedom, 1 - tail))
 
 
 def task_weights(tasks: Codes) -> Values:
@@ -39,7 +39,7 @@ def task_weights(tasks: Codes) -> Values:
 
 
 def effective_scenes(weights: Values, scenes: Codes) -> float:
-    """The number of equal scenes that would tell as much (Kish). One huge scene among small ones is little over one."""
+    """Kish's effective number of scenes. One huge scene among small ones gives little over one."""
     return float(1 / np.square(np.bincount(scenes, weights)).sum())
 
 
@@ -57,17 +57,17 @@ def spread(values: Values, weights: Values, scenes: Codes) -> Spread | None:
 
 
 def accuracy_interval(right: Values, weights: Values, scenes: Codes) -> tuple[float, float] | None:
-    """Wilson's interval at the number of independent samples that the scenes are worth, so it stays within 0 and 1."""
+    """Wilson's interval at the effective sample size, given the variance between scenes. It stays within 0 and 1."""
     between = spread(right, weights, scenes)
     if between is None:
         return None
     share = min(1.0, float(weights @ right))
-    worth = float(1 / np.square(weights).sum())
+    effective_size = float(1 / np.square(weights).sum())
     if between.variance > 0 and 0 < right.sum() < len(right):
-        worth = min(worth, share * (1 - share) / between.variance)
-    pull = between.quantile(TAIL) ** 2 / worth
-    centre = (share + pull / 2) / (1 + pull)
-    margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+        effective_size = min(effective_size, share * (1 - share) / between.variance)
+    shrinkage = between.quantile(TAIL) ** 2 / effective_size
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    margin = math.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
     return max(0.0, centre - margin), min(1.0, centre + margin)
 
 
@@ -94,22 +94,22 @@ def paired_margin(changes: Values, weights: Values, scenes: Codes, tail: float =
     if np.count_nonzero(np.bincount(scenes)) < ENOUGH_SCENES:
         margins.append(min(float(weights @ np.abs(changes)), COLLAPSE))
     change = abs(float(weights @ changes))
-    if max(margins) < change <= COLLAPSE and _chance_by_coin_toss(np.bincount(scenes, weights * changes)) > _COIN_TAIL:
+    if max(margins) < change <= COLLAPSE and _sign_flip_p(np.bincount(scenes, weights * changes)) > _SIGN_FLIP_TAIL:
         return change  # The interval reaches zero.
     return max(margins)
 
 
-def _chance_by_coin_toss(totals: NDArray[np.number]) -> float:
-    """The chance of so large a sum if each scene's sign were a coin toss. Unlike t, it assumes no bell curve.
+def _sign_flip_p(totals: NDArray[np.number]) -> float:
+    """A one-sided sign-flip permutation test of the scenes' totals. Unlike a t-test, it does not assume normality.
 
-    Every toss of the largest scenes is counted, and the sum of the rest is taken as normal.
+    The signs of the largest scenes are enumerated, and the sum of the rest is taken as normal.
     """
     from scipy.special import ndtr
 
     sizes = np.sort(np.abs(totals))[::-1]
     sums = np.zeros(1)
-    for size in sizes[:_SCENES_TOSSED]:
+    for size in sizes[:_SCENES_ENUMERATED]:
         sums = np.concatenate([sums - size, sums + size])
-    rest = math.sqrt(np.square(sizes[_SCENES_TOSSED:]).sum())
+    rest = math.sqrt(np.square(sizes[_SCENES_ENUMERATED:]).sum())
     beyond = sums - abs(totals.sum())
     return float(np.mean(ndtr(beyond / rest) if rest else beyond > -1e-12))

@@ -1,15 +1,15 @@
-"""Another system's answers, read from a table of `sample_id` and `answer`, or of their temporal likes."""
+"""Another system's answers, read from a table of `sample_id` and `answer`, or of a temporal task's columns."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from mmsi import storage
 from mmsi.corpus import cells
 from mmsi.corpus.cells import BadCell
 from mmsi.corpus.problems import Problems, listing, shown
-from mmsi.corpus.tables import Row, read_rows
-from mmsi.errors import Refusal
+from mmsi.corpus.tables import Row, Table
 from mmsi.metrics.temporal import predictions as temporal
 from mmsi.records import Answer, Clip, Participant
 from mmsi.tasks import TASKS
@@ -24,46 +24,36 @@ class Predictions:
         self, location: str, clips: Mapping[str, Clip], participants: Callable[[str], Sequence[Participant]]
     ) -> None:
         """`clips` has every sample of the corpus, by id."""
-        self._location = location
         self._clips = clips
         timed = [clip for clip in clips.values() if not TASKS[clip.task].has_participants]
         self._videos = temporal.Videos(timed)
         self._ids = temporal.IDS if timed else ("sample_id",)
         self._forms = temporal.ANSWERS if timed else ("answer",)
-        self._expected = (*_COLUMNS, *temporal.COLUMNS) if timed else _COLUMNS
         self._participants = participants
         self._problems = Problems()
+        expected = (*_COLUMNS, *temporal.COLUMNS) if timed else _COLUMNS
+        self._table = Table(storage.absolute(location), expected, self._problems)
         self._rows: dict[str, int] = {}
         self._columns: dict[str, None] = {}
-        self._strangers: Counter[str] = Counter()
+        self._unknown_names: Counter[str] = Counter()
         self._answers = 0
 
     def __iter__(self) -> Iterator[tuple[str, Answer]]:
-        refusals = []
-        try:
-            for number, row in read_rows(self._location, self._expected):
-                self._columns.update(dict.fromkeys(row))
-                if found := self._read(number, row):
-                    yield found
-        except Refusal as refusal:
-            refusals.append(str(refusal))
-        else:
-            self._check_whole()
-        try:
-            self._problems.refuse_if_any()
-        except Refusal as refusal:
-            refusals.append(str(refusal))
-        if refusals:
-            raise Refusal("\n".join(refusals))
+        for number, row in self._table:
+            self._columns.update(dict.fromkeys(row))
+            if found := self._read(number, row):
+                yield found
+        if self._table.intact and (fault := self._table_fault()):
+            self._table.report(None, "table", fault)
+        self._problems.refuse_if_any()
 
     @property
     def warnings(self) -> list[str]:
-        if not self._strangers:
+        if not self._unknown_names:
             return []
-        names = listing([name for name, _ in self._strangers.most_common()], 5)
-        return [
-            f"Answers that name no participant of their scene count as wrong ({self._strangers.total():,}): {names}."
-        ]
+        names = listing([name for name, _ in self._unknown_names.most_common()], 5)
+        count = self._unknown_names.total()
+        return [f"Answers that name no participant of their scene count as wrong ({count:,}): {names}."]
 
     def _read(self, number: int, row: Row) -> tuple[str, Answer] | None:
         try:
@@ -73,15 +63,15 @@ class Predictions:
                 answer = temporal.answer_in(row, clip)
                 return (clip.sample_id, answer) if self._is_new_sample(number, sample_id) else None
         except BadCell as error:
-            self._problems.add(self._location, number, "row", str(error))
+            self._table.report(number, "row", str(error))
             return None
         values: dict[str, Any] = {}
         readers = {"answer": cells.name, "confidence": _confidence}
         for column in _COLUMNS[1:]:
             try:
-                values[column] = readers.get(column, cells.text)(row.get(column))
+                values[column] = cells.field(row, column, readers.get(column, cells.text))
             except BadCell as error:
-                self._problems.add(self._location, number, column, f"{column} {error}")
+                self._table.report(number, column, str(error))
         if len(values) < len(_COLUMNS[1:]) or not self._is_new_sample(number, sample_id) or not clip:
             return None
         name = self._participant(values.pop("answer"), self._participants(clip.scene))
@@ -91,13 +81,7 @@ class Predictions:
         return clip.sample_id, Answer(name, confidence_source=source, **values)
 
     def _sample_id(self, row: Row) -> str | None:
-        names = {}
-        for column in self._ids:
-            try:
-                if name := cells.name(row.get(column)):
-                    names[column] = name
-            except BadCell as error:
-                raise BadCell(f"{column} {error}") from error
+        names = {column: name for column in self._ids if (name := cells.field(row, column, cells.name))}
         column = next(iter(names), "")
         sample_id = names.get(column)
         of_video = self._videos.samples(names.get("video", ""))
@@ -105,7 +89,7 @@ class Predictions:
             raise BadCell(f"video {shown(sample_id)} has {len(of_video):,} samples. Add a sample_id column.")
         if column == "video" and len(of_video) == 1:
             return next(iter(of_video))
-        # Charades-STA's ids are line numbers, so answers to another edition of its file would fit without a word.
+        # Charades-STA's ids are line numbers, so answers to another edition of its file would silently match.
         if column == "id" and of_video and sample_id in self._clips and sample_id not in of_video:
             raise BadCell(
                 f"sample {shown(sample_id)} is not of video {shown(names['video'])}. "
@@ -122,7 +106,7 @@ class Predictions:
             kind, fault = "repeat", f"sample {shown(sample_id)} was answered in row {first} already. Keep one."
         else:
             return True
-        self._problems.add(self._location, number, kind, fault)
+        self._table.report(number, kind, fault)
         return False
 
     def _participant(self, answer: str | None, participants: Sequence[Participant]) -> str | None:
@@ -136,21 +120,19 @@ class Predictions:
         alike = [name for name in names if _plain(name) == _plain(answer)]
         if len(alike) == 1:
             return alike[0]
-        self._strangers[answer] += 1
+        self._unknown_names[answer] += 1
         return answer
 
-    def _check_whole(self) -> None:
-        def refuse(fault: str) -> None:
-            self._problems.add(self._location, None, "table", fault)
-
+    def _table_fault(self) -> str | None:
         if not self._columns:
-            refuse("it has no rows. Give a table of sample_id and answer.")
-        elif lacking := [names[0] for names in (self._ids, self._forms) if self._columns.keys().isdisjoint(names)]:
-            self._problems.withdraw(self._location, "no id")
-            refuse(f"no row has {' or '.join(lacking)}, only {listing(self._columns)}. Add or rename the column.")
-        elif self._answers and self._strangers.total() == self._answers:
+            return "it has no rows. Give a table of sample_id and answer."
+        if lacking := [names[0] for names in (self._ids, self._forms) if self._columns.keys().isdisjoint(names)]:
+            self._problems.withdraw(self._table.location, "no id")
+            return f"no row has {' or '.join(lacking)}, only {listing(self._columns)}. Add or rename the column."
+        if self._answers and self._unknown_names.total() == self._answers:
             advice = "Use the names in the corpus's references."
-            refuse(f"no answer names a participant of its scene: {listing(self._strangers, 5)}. {advice}")
+            return f"no answer names a participant of its scene: {listing(self._unknown_names, 5)}. {advice}"
+        return None
 
 
 def _plain(name: str) -> str:

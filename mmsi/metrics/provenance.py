@@ -1,4 +1,4 @@
-"""Telling the reader when the labels that a run is scored against came from a model."""
+"""The warning for a run that is scored against model-labelled samples."""
 
 from collections import Counter
 

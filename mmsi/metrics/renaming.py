@@ -11,7 +11,7 @@ from mmsi.metrics.scores import FOUND_IOU
 from mmsi.records import Cues, Result, Sample
 
 Renaming = Mapping[str, str]
-_ANSWER_WEIGHT = 1e-6  # Answers only break ties: choosing names to fit them would flatter the accuracy.
+_ANSWER_WEIGHT = 1e-6  # Answers only break ties: choosing names to fit them would inflate the accuracy.
 
 
 def best_renamings(finished: Iterable[tuple[Sample, Result]], scenes: Container[str]) -> dict[str, Renaming]:

@@ -77,24 +77,24 @@ def _cause(sample: Sample, result: Result, source: CueSource) -> str | None:
     checks_speaker = source.verbal and bool(sample.gold.utterances)
     if checks_speaker and result.cues.last_speaker != sample.gold.last_speaker:
         return "wrong_last_speaker"
-    if _referent_is_lost(sample, result, source):
+    if _referent_is_missed(sample, result, source):
         return "referent_not_found"
     checks_boxes = source.nonverbal and not source.verbal and bool(sample.gold.people)
     return "wrong_reasoning" if checks_speaker or checks_boxes or source.name == "gold" else "undetermined"
 
 
-def _referent_is_lost(sample: Sample, result: Result, source: CueSource) -> bool:
-    """A referent who is silent and off screen in the gold cues too has not been lost."""
+def _referent_is_missed(sample: Sample, result: Result, source: CueSource) -> bool:
+    """A referent who is silent and off screen in the gold cues too does not count as missed."""
     referent, gold, cues = sample.answer, sample.gold, result.cues
     players = result.answer.players if result.answer else ()
     if players and all(player.participant != referent for player in players):
         return True
     if source.name == "gold":
         return False
-    heard = any(turn.speaker == referent for turn in cues.utterances)
-    if source.verbal and not heard and any(turn.speaker == referent for turn in gold.utterances):
+    speaks = any(turn.speaker == referent for turn in cues.utterances)
+    if source.verbal and not speaks and any(turn.speaker == referent for turn in gold.utterances):
         return True
     if source.nonverbal and gold.people:
         return any(not is_found(person, cues) for person in gold.people if person.participant == referent)
     # Without gold boxes nothing says who was in view, so all that shows is a referent who is in none of the cues.
-    return bool(cues.people) and not heard and all(person.participant != referent for person in cues.people)
+    return bool(cues.people) and not speaks and all(person.participant != referent for person in cues.people)

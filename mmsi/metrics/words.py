@@ -1,4 +1,4 @@
-"""Were the words heard, and given to the person who said them?"""
+"""Word error rate, and word-level speaker accuracy."""
 
 import re
 import unicodedata
@@ -21,14 +21,14 @@ def normalised_words(text: str) -> list[str]:
     return _WORD.findall("".join(" " if unicodedata.category(letter)[0] in "PS" else letter for letter in folded))
 
 
-def word_errors(gold: Iterable[Utterance], heard: Iterable[Utterance]) -> tuple[int, int]:
+def word_errors(gold: Iterable[Utterance], predicted: Iterable[Utterance]) -> tuple[int, int]:
     """Substitutions, deletions and insertions, and the number of gold words. Speakers are ignored."""
     truth = _transcript(gold)
-    return (Levenshtein.distance(truth, _transcript(heard)), len(truth)) if truth else (0, 0)
+    return (Levenshtein.distance(truth, _transcript(predicted)), len(truth)) if truth else (0, 0)
 
 
-def word_speakers(gold: Sequence[Utterance], heard: Sequence[Utterance]) -> Iterator[bool]:
-    """For each timed gold word that nobody talks over, whether the turn heard at its midpoint has its speaker."""
+def word_speakers(gold: Sequence[Utterance], predicted: Sequence[Utterance]) -> Iterator[bool]:
+    """For each timed gold word that nobody talks over, whether the predicted turn at its midpoint has its speaker."""
     timed = [(word.start, word.end, turn.speaker) for turn in gold for word in turn.words]
     if not timed:
         return
@@ -36,7 +36,7 @@ def word_speakers(gold: Sequence[Utterance], heard: Sequence[Utterance]) -> Iter
     for start, end, speaker in timed:
         middle = (start + end) / 2
         if all(other == speaker for other in speakers[(starts <= middle) & (middle <= ends)]):
-            yield _speaker_at(middle, heard) == speaker
+            yield _speaker_at(middle, predicted) == speaker
 
 
 def _transcript(turns: Iterable[Utterance]) -> list[str]:

@@ -9,7 +9,7 @@ from mmsi.errors import Refusal
 
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """YAML readers keep the last of two equal keys, which would drop a cell's settings without a word."""
+        """YAML readers keep the last of two equal keys, which would silently drop a cell's settings."""
         node = super().compose_mapping_node(anchor)
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):

@@ -17,7 +17,7 @@ _FRAMES = 16  # About a minute of SmolVLM2 on two cores.
 _TIMECHAT_FRAMES = 96
 _TIMECHAT_FRAME_SIZE = 560  # Even a 2.5:1 picture keeps the 224 pixels to which its shorter side is resized.
 _JUST_AFTER = 1e-4  # Seconds. A request takes the last frame before its time, and we want the one shown at it.
-_SIGNS_OF_SIGHT = ("vision", "visual", "image", "img")
+_VISION_KEYS = ("vision", "visual", "image", "img")
 
 
 def spread_frames(clip: Clip, settings: Settings) -> tuple[FrameRequest, ...]:
@@ -39,7 +39,7 @@ def suited_to(tasks: Iterable[str], settings: Settings) -> Settings:
             f"the turn-taking reasoner only says who is meant, and cannot answer {', '.join(temporal)}. "
             "Choose another --reasoner, or leave those samples out with --split."
         )
-    if not (reasoning.reads_captions and settings.temporal.captioner) and _is_blind(settings):
+    if not (reasoning.reads_captions and settings.temporal.captioner) and _is_text_only(settings):
         raise cannot_see(reasoning.model)
     count, size = _count_and_size(settings)
     chosen = {"temporal.frames": count, "temporal.frame_size": size, "temporal.transcript": gives_transcript(settings)}
@@ -67,13 +67,13 @@ def _count_and_size(settings: Settings) -> tuple[int, int]:
     return count or _FRAMES, size or settings.reasoning.frame_size
 
 
-def _is_blind(settings: Settings) -> bool:
+def _is_text_only(settings: Settings) -> bool:
     """True only where that is certain without loading the model. The reasoning stage catches the rest."""
     if settings.reasoning.answerer == "openai":
         return not {"image", "video"} & set(settings.reasoning.media)
     config = _config(settings)
     text_model = any(name.endswith("ForCausalLM") for name in config.get("architectures") or ())
-    return text_model and not any(sign in key for key in config for sign in _SIGNS_OF_SIGHT)
+    return text_model and not any(sign in key for key in config for sign in _VISION_KEYS)
 
 
 def _config(settings: Settings) -> Mapping[str, Any]:

@@ -1,30 +1,17 @@
 """How the temporal benchmarks name a video, and divide it."""
 
 import posixpath
+import re
 
 from mmsi import storage
 
 CLIP_SECONDS = 2
 """Highlights are rated by clips of this length."""
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mov",
-    ".m4v",
-    ".mpg",
-    ".mpeg",
-    ".flv",
-    ".ogv",
-    ".wmv",
-    ".ts",
-    ".3gp",
-)
+_VIDEO_SUFFIX = re.compile(r"\.(mp4|mkv|webm|avi|mov|m4v|mpe?g|flv|ogv|wmv|ts|3gp)\Z", re.IGNORECASE)
 
 
 def is_video(path: str) -> bool:
-    return path.lower().endswith(VIDEO_SUFFIXES)
+    return bool(_VIDEO_SUFFIX.search(path))
 
 
 def video_stem(video: str) -> str:

@@ -10,7 +10,7 @@ from mmsi.errors import SampleError
 from mmsi.media import Frame, FrameRequest
 from operators.decode import hdr
 from operators.decode.demuxer import Demuxer, time_of
-from operators.decode.picture import SAME_TIME, Shown
+from operators.decode.picture import SAME_TIME, TimedFrame
 from operators.decode.pixels import fitted, orientation
 
 _IDR_UNIT = 5
@@ -18,9 +18,9 @@ _REMEDY = "Use `--set decode.reader=pyav`."
 
 
 class DecordFrames:
-    def __init__(self, demuxer: Demuxer, opening: Shown, *, truncated: bool) -> None:
+    def __init__(self, demuxer: Demuxer, first: TimedFrame, *, truncated: bool) -> None:
         self._demuxer = demuxer
-        if obstacle := "it is truncated" if truncated else _obstacle(demuxer, opening):
+        if obstacle := "it is truncated" if truncated else _obstacle(demuxer, first):
             raise self._refusal(obstacle)
         stream = demuxer.stream("video")
         index, is_h264 = stream.index, stream.codec_context.name == "h264"
@@ -31,10 +31,10 @@ class DecordFrames:
                 raise self._refusal("it is damaged")
             if packet.stream_index != index:
                 continue
-            time = round((time_of(packet) or 0.0) - opening.time, 9)
+            time = round((time_of(packet) or 0.0) - first.time, 9)
             if packet.is_discard:
                 raise self._refusal("an edit list hides some of its frames")
-            if time < key_time or (packet.is_keyframe and is_h264 and not _starts_afresh(bytes(packet))):
+            if time < key_time or (packet.is_keyframe and is_h264 and not _is_idr(bytes(packet))):
                 raise self._refusal("its key frames depend on earlier frames, and decord would seek to the wrong one")
             key_time = time if packet.is_keyframe else key_time
             self._times.append(time)
@@ -64,7 +64,7 @@ class DecordFrames:
         return self._demuxer.source.error(f"cannot be read with decord: {obstacle}. {_REMEDY}")
 
 
-def _starts_afresh(packet: bytes) -> bool:
+def _is_idr(packet: bytes) -> bool:
     """Whether an H.264 packet, a row of units with their lengths in front, holds an IDR picture."""
     position = 0
     while position + 4 < len(packet):
@@ -74,8 +74,8 @@ def _starts_afresh(packet: bytes) -> bool:
     return False
 
 
-def _obstacle(demuxer: Demuxer, opening: Shown) -> str | None:
-    frame = opening.frame
+def _obstacle(demuxer: Demuxer, first: TimedFrame) -> str | None:
+    frame = first.frame
     if frame is None:
         return "it is damaged"
     obstacles = {
@@ -83,7 +83,7 @@ def _obstacle(demuxer: Demuxer, opening: Shown) -> str | None:
         "it is not an MP4 or MOV file": demuxer.format != "mov",
         "it has several pictures": len(demuxer.container.streams.video) > 1,
         "it is rotated or mirrored": orientation(frame) != (False, 0),
-        "its pixels are not square": opening.pixel_aspect != 1,
+        "its pixels are not square": first.pixel_aspect != 1,
         "it is interlaced": frame.interlaced_frame,
         "it is HDR": frame.color_trc in (hdr.PQ, hdr.HLG),
         "it is not 8-bit 4:2:0 video": frame.format.name not in ("yuv420p", "yuvj420p"),

@@ -62,18 +62,18 @@ class Demuxer:
         """The "video" or "audio" stream in use, or None. Do not keep it: starting over replaces it."""
         return self._streams[kind]
 
-    def approaches(self, kind: str, time: float) -> Iterator[tuple[Iterator[av.Packet], bool]]:
+    def seeks_before(self, kind: str, time: float) -> Iterator[tuple[Iterator[av.Packet], bool]]:
         """Runs of packets that start ever further before `time`, each with whether it starts the file.
 
         Seeking is only a hint in many containers, so the caller takes the first run that starts early enough.
         """
-        guide = self.stream("video" if self.format in _INDEXED_BY_PICTURE else kind) or self.stream(kind)
-        beginning = float((guide.start_time or 0) * guide.time_base)
+        seek_stream = self.stream("video" if self.format in _INDEXED_BY_PICTURE else kind) or self.stream(kind)
+        beginning = float((seek_stream.start_time or 0) * seek_stream.time_base)
         margin = 0.0
         while time - margin > beginning:
             self._discard_all_but(None)
             try:
-                self.container.seek(math.floor((time - margin) / guide.time_base), stream=guide)
+                self.container.seek(math.floor((time - margin) / seek_stream.time_base), stream=seek_stream)
             except av.FFmpegError:
                 pass
             else:
@@ -107,7 +107,7 @@ class Demuxer:
         self._untouched = False
         try:
             yield from (packet for packet in self.container.demux() if packet.size)
-        except IndexError:  # PyAV trips after the last packet if a stream appeared in mid-file.
+        except IndexError:  # PyAV raises this after the last packet if a stream appeared in mid-file.
             return
         except av.FFmpegError:
             # Damage that the demuxer cannot step over. An empty, corrupt packet tells the reader so.

@@ -1,4 +1,4 @@
-"""How far a file really goes, against how far its header says. Times here are the file's own."""
+"""A file's actual length, against the length that its header declares. Times here are the file's own."""
 
 import itertools
 import math
@@ -24,30 +24,30 @@ _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 class Extent:
     end: float
     cut_at: float = math.inf  # Where a truncated file stops being whole.
-    scrambled: bool = False  # The file goes on after `cut_at`, but the time there is unknown.
+    times_lost: bool = False  # The file goes on after `cut_at`, but the time there is unknown.
 
 
 def measure(demuxer: Demuxer) -> Extent:
     if demuxer.format in ("mpegts", "mpeg"):
         _refuse_restarting_clock(demuxer)
-    held, last_starts = _tail(demuxer)
-    promised = _promised_end(demuxer, held)
+    actual, last_starts = _tail(demuxer)
+    declared = _header_end(demuxer, actual)
     if demuxer.format == "mov":
         cut_at = _first_missing_sample(demuxer)
-        return Extent(held) if cut_at == math.inf else Extent(max(held, promised or held), cut_at)
+        return Extent(actual) if cut_at == math.inf else Extent(max(actual, declared or actual), cut_at)
     if demuxer.format in _CLOCKLESS:
         expected = (demuxer.container.duration or 0) / av.time_base
-        if expected - held > _ROUNDING_SECONDS and (junk := _first_junk(demuxer)) is not None:
-            return Extent(expected, junk, scrambled=True)
-    if promised is None:
-        return Extent(held)
+        if expected - actual > _ROUNDING_SECONDS and (junk := _first_junk(demuxer)) is not None:
+            return Extent(expected, junk, times_lost=True)
+    if declared is None:
+        return Extent(actual)
     lacks_bytes = _lacks_bytes(demuxer.source)
     if lacks_bytes is False:
         # A last still frame may have no length of its own.
-        return Extent(max(held, promised) if demuxer.format == "matroska" else held)
-    if promised - held > (_ROUNDING_SECONDS if lacks_bytes else _HEADER_SLACK_SECONDS):
-        return Extent(promised, min(last_starts))
-    return Extent(held)
+        return Extent(max(actual, declared) if demuxer.format == "matroska" else actual)
+    if declared - actual > (_ROUNDING_SECONDS if lacks_bytes else _HEADER_SLACK_SECONDS):
+        return Extent(declared, min(last_starts))
+    return Extent(actual)
 
 
 def _tail(demuxer: Demuxer) -> tuple[float, list[float]]:
@@ -61,7 +61,7 @@ def _tail(demuxer: Demuxer) -> tuple[float, list[float]]:
     guess = ((container.start_time or 0) + (container.duration or _FAR_FUTURE * av.time_base)) / av.time_base
     latest: dict[int, float] = {}
     final: dict[int, av.Packet] = {}
-    for run, _ in demuxer.approaches(kind, guess - 1):
+    for run, _ in demuxer.seeks_before(kind, guess - 1):
         for packet in run:
             index, time = packet.stream_index, time_of(packet)
             if time is not None and index in wanted and not packet.is_discard:
@@ -77,8 +77,8 @@ def _declared_end(stream: av.stream.Stream) -> float:
     return float(((stream.start_time or 0) + (stream.duration or 0)) * (stream.time_base or 0))
 
 
-def _promised_end(demuxer: Demuxer, held: float) -> float | None:
-    """The end that the header states. FFmpeg's estimates from the bit rate are no promise."""
+def _header_end(demuxer: Demuxer, actual: float) -> float | None:
+    """The end that the header states. FFmpeg's estimates from the bit rate do not count."""
     source, picture = demuxer.source, demuxer.stream("video")
     if demuxer.format == "mov":
         return max(_declared_end(stream) for kind in ("video", "audio") if (stream := demuxer.stream(kind)))
@@ -86,7 +86,7 @@ def _promised_end(demuxer: Demuxer, held: float) -> float | None:
         return float(picture.frames * picture.time_base)
     if demuxer.format in ("wav", "aiff"):
         declared = _declared_size(source)
-        return held * declared / source.size if declared else None
+        return actual * declared / source.size if declared else None
     stated = demuxer.format in ("flac", "flv", "wv", "ape", "tta") or (
         demuxer.format == "mp3" and _counts_frames(source)
     )
@@ -136,7 +136,7 @@ def _first_missing_sample(demuxer: Demuxer) -> float:
 
 
 def _first_junk(demuxer: Demuxer) -> float | None:
-    """When the first bytes come that are neither sound nor the tags of a file joined on."""
+    """The time of the first bytes that are neither sound nor the tags of a concatenated file."""
     packets = (packet for packet in demuxer.from_start() if packet.size and packet.stream.type == "audio")
     for packet, following in itertools.pairwise(packets):
         if packet.pos is not None and following.pos is not None and following.pos - packet.pos > _LARGEST_SOUND_FRAME:
@@ -147,7 +147,7 @@ def _first_junk(demuxer: Demuxer) -> float | None:
 
 
 def _refuse_restarting_clock(demuxer: Demuxer) -> None:
-    """MPEG streams are often joined byte to byte. Then one time names several places, and seeking finds any."""
+    """MPEG streams are often joined byte to byte. A time then occurs more than once, and seeking is ambiguous."""
     index = (demuxer.stream("video") or demuxer.stream("audio")).index
     times: list[float] = []
     for step in range(_CLOCK_CHECKS):

@@ -1,4 +1,4 @@
-"""Tells data lost to damage from a gap that the recorder meant."""
+"""Distinguishes data lost to damage from a gap in the recording."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import av
 
 from operators.decode.demuxer import CLOCK_RESTARTS, Demuxer, decode_time_of, length_of
 
-_RESYNCHRONISING = {"matroska", "ogg", "flv"}  # These step over damaged bytes without a word.
+_RESYNCHRONISING = {"matroska", "ogg", "flv"}  # These skip damaged bytes silently.
 _GAPLESS = {"flac"}
 _FRAMING_BYTES = 1024  # More than lies between two packets of a healthy file.
 _SUSPECT_PACKETS = 3  # Parsers hold packets back, so a gap shows a little after its cause.
@@ -28,24 +28,24 @@ def packets_and_losses(demuxer: Demuxer, kind: str, run: Iterator[av.Packet]) ->
     demuxer.only(kind)
     skips = _SkippedBytes()
     reached: float | None = None
-    suspicion = 0
+    suspect_packets = 0
     for packet in run:
         if not packet.size:
             yield Loss(-math.inf if reached is None else reached, math.inf)
             return
         if packet.is_corrupt or (demuxer.format in _RESYNCHRONISING and skips.before(packet)):
-            suspicion = _SUSPECT_PACKETS + 1
+            suspect_packets = _SUSPECT_PACKETS + 1
         if packet.stream_index != wanted:
             continue
         time = decode_time_of(packet)
         if time is not None and reached is not None:
-            if (suspicion or demuxer.format in _GAPLESS) and time > reached + _GAP_SECONDS:
+            if (suspect_packets or demuxer.format in _GAPLESS) and time > reached + _GAP_SECONDS:
                 yield Loss(reached, time)
             if time < reached - length_of(packet) - _REORDERING_SECONDS and demuxer.format != "mov":
                 raise demuxer.source.error(CLOCK_RESTARTS)
         if time is not None:
             reached = time + length_of(packet)
-        suspicion = max(0, suspicion - 1)
+        suspect_packets = max(0, suspect_packets - 1)
         yield packet
 
 

@@ -26,7 +26,7 @@ def channels_of(frame: av.AudioFrame) -> NDArray[np.float32]:
 
 
 def downmix(channels: NDArray[np.float32], names: Sequence[str]) -> Waveform:
-    """The weighted mean of the live channels. One that is wired backwards is turned over, or it would cancel."""
+    """The weighted mean of the live channels. A phase-inverted one is flipped, or it would cancel the others."""
     channels = np.nan_to_num(channels, nan=0, posinf=0, neginf=0).clip(-8, 8)
     if len(channels) == 1:
         return channels[0]

@@ -18,13 +18,13 @@ SAME_TIME = 1e-6
 """Times closer than this, in seconds, are one moment: 0.1 + 0.2 is not after 0.3."""
 
 _WORTH_A_SEEK_SECONDS = 0.5
-_BLIND_SEEK_SECONDS = 10.0  # Without an index, a seek this far ahead probably passes a key frame.
-_RAGGED_END_SECONDS = 0.6  # A capture that was stopped in mid-frame ends with its last whole one.
-_OPENING_PACKETS = 2000  # A broadcast captured in mid-stream reaches a key frame long before this.
+_UNINDEXED_SEEK_SECONDS = 10.0  # Without an index, a seek this far ahead probably passes a key frame.
+_DAMAGED_END_SECONDS = 0.6  # A capture that was stopped in mid-frame ends with its last whole one.
+_FIRST_PACKETS = 2000  # A broadcast captured in mid-stream reaches a key frame long before this.
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class TimedFrame:
     """What is on screen from `time`, in the file's own seconds. Without a frame, it is lost to damage."""
 
     time: float
@@ -32,11 +32,11 @@ class Shown:
     pixel_aspect: float = 1.0
 
 
-def first_shown(demuxer: Demuxer) -> Shown | None:
+def first_frame(demuxer: Demuxer) -> TimedFrame | None:
     """The frame at time zero, or None if the stream has no packets."""
     items = packets_and_losses(demuxer, "video", demuxer.from_start())
-    opening = next(items, None)
-    if opening is None:
+    first = next(items, None)
+    if first is None:
         return None
     stream, source = demuxer.stream("video"), demuxer.source
     indexed = demuxer.format in ("mov", "matroska")
@@ -45,12 +45,12 @@ def first_shown(demuxer: Demuxer) -> Shown | None:
         raise source.error(
             f"has frames that are too large or have no size; the limit is {MAX_FRAME_PIXELS:,} pixels. Scale it down."
         )
-    for shown in _decode(demuxer, itertools.chain([opening], itertools.islice(items, _OPENING_PACKETS))):
+    for shown in _decode(demuxer, itertools.chain([first], itertools.islice(items, _FIRST_PACKETS))):
         if shown.frame is not None:
             return shown
         if indexed and stream.start_time is not None:
-            # The opening is damaged, and the index knows when it was: later frames must keep their times.
-            return Shown(float(stream.start_time * stream.time_base))
+            # The first frame is damaged, and the index knows when it was: later frames must keep their times.
+            return TimedFrame(float(stream.start_time * stream.time_base))
     raise source.error("has no picture that can be decoded: it is damaged, encrypted or too large. Export it again.")
 
 
@@ -79,12 +79,12 @@ class _Playhead:
     def __init__(self, demuxer: Demuxer, end: float) -> None:
         self._demuxer = demuxer
         self._end = end
-        self._intact: Shown | None = None
-        self._ahead: Iterator[Shown] = iter(())
-        self._current: Shown | None = None
-        self._next: Shown | None = None
+        self._intact: TimedFrame | None = None
+        self._ahead: Iterator[TimedFrame] = iter(())
+        self._current: TimedFrame | None = None
+        self._next: TimedFrame | None = None
 
-    def advance(self, time: float) -> Shown:
+    def advance(self, time: float) -> TimedFrame:
         if self._current is None or (self._next is not None and self._should_seek(self._next.time, time)):
             self._current = self._seek(time)
             self._next = next(self._ahead, None)
@@ -92,26 +92,26 @@ class _Playhead:
             if self._current.frame is not None:
                 self._intact = self._current
             self._current, self._next = self._next, next(self._ahead, None)
-        if self._current.frame is None and self._intact and self._end - self._intact.time < _RAGGED_END_SECONDS:
+        if self._current.frame is None and self._intact and self._end - self._intact.time < _DAMAGED_END_SECONDS:
             return self._intact
         return self._current
 
     def _should_seek(self, now: float, time: float) -> bool:
-        if time - now > _BLIND_SEEK_SECONDS and self._demuxer.format != "mov":
+        if time - now > _UNINDEXED_SEEK_SECONDS and self._demuxer.format != "mov":
             return True
         stream = self._demuxer.stream("video")
         index = stream.index_entries
         key = index.search_timestamp(math.floor(time / stream.time_base))
         return key >= 0 and index[key].timestamp * stream.time_base > now + _WORTH_A_SEEK_SECONDS
 
-    def _seek(self, time: float) -> Shown:
-        for run, from_start in self._demuxer.approaches("video", time):
+    def _seek(self, time: float) -> TimedFrame:
+        for run, from_start in self._demuxer.seeks_before("video", time):
             items = packets_and_losses(self._demuxer, "video", run)
             self._ahead = _decode(self._demuxer, items if from_start else _from_key_frame(items, time))
-            opening = next(self._ahead, None)
-            if opening is not None and (from_start or opening.time < time):
-                return opening
-        return Shown(time)
+            first = next(self._ahead, None)
+            if first is not None and (from_start or first.time < time):
+                return first
+        return TimedFrame(time)
 
 
 def _from_key_frame(items: Iterator[av.Packet | Loss], time: float) -> Iterator[av.Packet | Loss]:
@@ -127,7 +127,7 @@ def _from_key_frame(items: Iterator[av.Packet | Loss], time: float) -> Iterator[
             return
 
 
-def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss]) -> Iterator[Shown]:
+def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss]) -> Iterator[TimedFrame]:
     """Frames in display order. Frames are built on earlier ones, so damage lasts until the next key frame."""
     stream = demuxer.stream("video")
     decoder = _prepared(stream.codec_context)
@@ -145,7 +145,7 @@ def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss]) -> Iterator[Sho
         if lost is not None:
             if damaged_since is None:
                 # Frames that wait in the decoder to be reordered go with it.
-                yield Shown(min(lost, latest + step) if latest > -math.inf else lost)
+                yield TimedFrame(min(lost, latest + step) if latest > -math.inf else lost)
             damaged_since = max(lost, latest)
         for frame in frames:
             if demuxer.format == "avi":  # It stores no presentation times, only one slot a frame.
@@ -159,13 +159,13 @@ def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss]) -> Iterator[Sho
                 damaged_since = None
             resized = (frame.width, frame.height) != stored_size
             aspect = (decoder.sample_aspect_ratio if resized else stored_aspect) or 1
-            yield Shown(latest, frame if damaged_since is None else None, float(aspect))
+            yield TimedFrame(latest, frame if damaged_since is None else None, float(aspect))
 
 
 def _prepared(decoder: Any) -> Any:
     if not decoder.is_open:
         decoder.thread_count = 1  # Ray gives each decoder one core, and threads hide which frame was damaged.
         decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        if decoder.name == "hevc":  # It would drop a damaged frame without a word.
+        if decoder.name == "hevc":  # It would silently drop a damaged frame.
             decoder.options["err_detect"] = "explode"
     return decoder

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-import av
-
 from mmsi.media import Frame, FrameRequest, Sound
 from operators.decode import extent, picture, sound
 from operators.decode.demuxer import Demuxer
@@ -19,21 +17,21 @@ class Recording:
     def __init__(self, demuxer: Demuxer, reader: str) -> None:
         self._demuxer = demuxer
         self.error = demuxer.source.error
-        opening = picture.first_shown(demuxer) if demuxer.stream("video") else None
-        self.has_picture = opening is not None
+        first = picture.first_frame(demuxer) if demuxer.stream("video") else None
+        self.has_picture = first is not None
         self.has_sound = demuxer.stream("audio") is not None
-        if opening is None and not self.has_sound:
+        if first is None and not self.has_sound:
             raise self.error("has a header but no frames: it was cut short. Copy or export it again.")
-        self._origin = opening.time if opening else sound.first_sound_time(demuxer)
+        self._origin = first.time if first else sound.first_sound_time(demuxer)
         measured = extent.measure(demuxer)
         self.duration = max(0.0, round(measured.end - self._origin, 6))
         self._cut_at = max(0.0, measured.cut_at - self._origin)
-        self._scrambled = measured.scrambled
+        self._times_lost = measured.times_lost
         self._read_frames = lambda requests: picture.read_frames(demuxer, self._origin, measured.end, requests)
-        if reader == "decord" and opening is not None:
+        if reader == "decord" and first is not None:
             from operators.decode.decord_frames import DecordFrames
 
-            self._read_frames = DecordFrames(demuxer, opening, truncated=self._cut_at < math.inf)
+            self._read_frames = DecordFrames(demuxer, first, truncated=self._cut_at < math.inf)
 
     def sound(self, start: float, end: float, needed: tuple[float, float] | None = None) -> Sound | None:
         """The span, clipped to the recording. It is silent wherever the file has no sound.
@@ -44,8 +42,8 @@ class Recording:
             return None
         start, end = (min(max(0.0, time), self.duration) for time in (start, end))
         needed = (max(start, needed[0]), min(end, needed[1])) if needed else (start, end)
-        self._require(needed[1])
-        with _explained(self._demuxer.source):
+        self._require_intact_until(needed[1])
+        with self._demuxer.source.decoding():
             return sound.read_sound(self._demuxer, self._origin, start, end, needed)
 
     def frames(self, requests: Iterable[FrameRequest]) -> dict[FrameRequest, Frame]:
@@ -53,13 +51,13 @@ class Recording:
         wanted = set(requests)
         if not (self.has_picture and wanted):
             return {}
-        self._require(max(request.before for request in wanted))
-        with _explained(self._demuxer.source):
+        self._require_intact_until(max(request.before for request in wanted))
+        with self._demuxer.source.decoding():
             return self._read_frames(wanted)
 
-    def _require(self, time: float) -> None:
+    def _require_intact_until(self, time: float) -> None:
         """Raise if the file breaks off before `time`."""
-        if time > self._cut_at and self._scrambled:
+        if time > self._cut_at and self._times_lost:
             raise self.error(f"is damaged at {self._cut_at:.1f} s, so later times are unknown. Copy it again.")
         if time > self._cut_at:
             raise self.error(
@@ -72,15 +70,6 @@ class Recording:
 def open_recording(location: str, reader: str = "pyav") -> Iterator[Recording]:
     with ExitStack() as opened:
         source = opened.enter_context(closing(Source(location)))
-        with _explained(source):
+        with source.decoding():
             recording = Recording(opened.enter_context(closing(Demuxer(source))), reader)
         yield recording
-
-
-@contextmanager
-def _explained(source: Source) -> Iterator[None]:
-    with source.watched():
-        try:
-            yield
-        except av.FFmpegError as error:
-            raise source.error(f"cannot be decoded ({error.strerror}). Export it again as H.264 and AAC.") from error

@@ -51,8 +51,7 @@ def load_image(location: str) -> Image.Image:
             raise source.error(_TOO_LARGE)
         data = source.read(0, source.size)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Of large pictures and of odd EXIF data.
+            with warnings.catch_warnings(action="ignore"):  # Of large pictures and of odd EXIF data.
                 return _as_viewed(_opened(data))
         except Image.DecompressionBombError as error:
             raise source.error(_TOO_LARGE) from error

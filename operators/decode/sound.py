@@ -9,7 +9,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import av
@@ -28,7 +28,7 @@ _MARGIN_SECONDS = 1
 
 _JITTER_SECONDS = 0.03  # A timestamp this close to the end of the frame before continues it.
 _TOLERATED_LOSS_SECONDS = 0.1  # Less than a syllable.
-_OPENING_PACKETS = 50
+_FIRST_PACKETS = 50
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,7 +45,7 @@ class _Piece:
 
 def first_sound_time(demuxer: Demuxer) -> float:
     run = packets_and_losses(demuxer, "audio", demuxer.from_start())
-    packets = [item for item in itertools.islice(run, _OPENING_PACKETS) if not isinstance(item, Loss)]
+    packets = [item for item in itertools.islice(run, _FIRST_PACKETS) if not isinstance(item, Loss)]
     pieces, _ = _decode(demuxer, packets)
     if not pieces:
         raise demuxer.source.error("has no sound that can be decoded: it is damaged or empty. Export it again.")
@@ -72,7 +72,7 @@ def read_sound(demuxer: Demuxer, origin: float, start: float, end: float, needed
             elif (time := time_of(item)) is not None and time + length_of(item) > opens:
                 held.append((time, item))
         pieces, undecodable = _decode(demuxer, (packet for time, packet in held if time < closes))
-        # A decoder that starts in mid-stream may stumble at first. The margins belong to the neighbouring blocks.
+        # A decoder that starts in mid-stream may fail at first. The margins belong to the neighbouring blocks.
         losses |= {loss for loss in undecodable if opens <= loss.start - _MARGIN_SECONDS < opens + _BLOCK_SECONDS}
         blocks.append(Sound.from_waveform(_block(pieces, opens)).samples)
     _refuse_losses(demuxer, losses, origin, *needed)
@@ -90,12 +90,12 @@ def _refuse_losses(demuxer: Demuxer, losses: Iterable[Loss], origin: float, star
 
 def _items_from(demuxer: Demuxer, time: float) -> Iterator[av.Packet | Loss]:
     # Some demuxers guess the first timestamps after a seek, so those packets must fall before `time`.
-    for run, from_start in demuxer.approaches("audio", time - _MARGIN_SECONDS):
+    for run, from_start in demuxer.seeks_before("audio", time - _MARGIN_SECONDS):
         items = packets_and_losses(demuxer, "audio", run)
-        opening = next(items, None)
-        landed = time_of(opening) if isinstance(opening, av.Packet) else None
-        if opening is not None and (from_start or (landed is not None and landed <= time - _MARGIN_SECONDS)):
-            return itertools.chain([opening], items)
+        first_item = next(items, None)
+        landed = time_of(first_item) if isinstance(first_item, av.Packet) else None
+        if first_item is not None and (from_start or (landed is not None and landed <= time - _MARGIN_SECONDS)):
+            return itertools.chain([first_item], items)
     return iter(())
 
 
@@ -120,16 +120,14 @@ def _decode(demuxer: Demuxer, packets: Iterable[av.Packet]) -> tuple[list[_Piece
                 names = tuple(channel.name for channel in frame.layout.channels)
                 pieces.append(_Piece(time, frame.sample_rate, names, mixing.channels_of(frame)))
                 time += pieces[-1].length
-    if len(pieces) > 1:
-        # The codec's delay is trimmed from the front of the first frame, which keeps its packet's time.
-        opening = pieces[0]
-        if 0 < pieces[1].time - opening.time < 0.2:
-            pieces[0] = _Piece(pieces[1].time - opening.length, opening.rate, opening.names, opening.channels)
+    # The codec's delay is trimmed from the front of the first frame, which keeps its packet's time.
+    if len(pieces) > 1 and 0 < pieces[1].time - pieces[0].time < 0.2:
+        pieces[0] = replace(pieces[0], time=pieces[1].time - pieces[0].length)
     return pieces, losses
 
 
 def _runs(pieces: list[_Piece]) -> Iterator[_Piece]:
-    """Joins frames that follow on from each other. Containers round timestamps, so all of a run's place it."""
+    """Joins frames that follow on from each other. Timestamps are rounded, so a run is placed by their median."""
     run: list[_Piece] = []
     starts: list[float] = []
     length = 0.0

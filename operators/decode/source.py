@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import av
+
 from mmsi import storage
 from mmsi.errors import SampleError
 
@@ -16,7 +18,7 @@ _CACHED_BLOCKS = 64
 class Source:
     def __init__(self, location: str) -> None:
         self.location = location
-        self._failure: Exception | None = None
+        self.store_error: Exception | None = None
         described = storage.info(location)
         if described is None:
             raise self.error("does not exist. Correct the path, or add the file.")
@@ -36,23 +38,16 @@ class Source:
         self._file.seek(max(0, start))
         return self._file.read(max(0, count + min(0, start)))
 
-    def read_for_ffmpeg(self, start: int, count: int) -> bytes:
-        """Demuxers take a failed read for the end of the file, so the error is kept for `watched` to raise."""
-        if self._failure is None:
-            try:
-                return self.read(start, count)
-            except Exception as error:
-                self._failure = error
-        return b""
-
     @contextmanager
-    def watched(self) -> Iterator[None]:
-        """If the store failed inside the block, raise its error in place of whatever the decoder made of it."""
+    def decoding(self) -> Iterator[None]:
+        """Explain FFmpeg's errors. If the store failed inside the block, its error is raised instead."""
         try:
             yield
+        except av.FFmpegError as error:
+            raise self.error(f"cannot be decoded ({error.strerror}). Export it again as H.264 and AAC.") from error
         finally:
-            if self._failure is not None:
-                raise self._failure from None
+            if self.store_error is not None:
+                raise self.store_error from None
 
     def close(self) -> None:
         self._file.close()
@@ -69,7 +64,11 @@ class Cursor:
         self.name = "media" + (extension if re.fullmatch(r"\.[A-Za-z0-9]+", extension) else "")
 
     def read(self, count: int) -> bytes:
-        data = self._source.read_for_ffmpeg(self._position, count)
+        """Demuxers take a failed read for the end of the file, so the error is kept for `decoding` to raise."""
+        try:
+            data = b"" if self._source.store_error else self._source.read(self._position, count)
+        except Exception as error:
+            data, self._source.store_error = b"", error
         self._position += len(data)
         return data
 

@@ -40,7 +40,7 @@ def _measure(name: str, video: str) -> Measure:
 
 
 def _part(chunk: Chunk) -> Chunk:
-    """Its edges move to those of the windows, so that no window is heard for two parts, and none for neither."""
+    """Its edges move to those of the windows, so that each window is transcribed in exactly one part."""
     [clip] = chunk.clips
     span = clip.start, end_of(clip)
     with open_recording(chunk.video or "") as recording:

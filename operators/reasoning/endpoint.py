@@ -89,7 +89,7 @@ class Endpoint:
             body["seed"] = seed
         completion = self._client.complete(body)
         message = completion["choices"][0]["message"]
-        # A server with a reasoning parser hands the trace back apart.
+        # A server with a reasoning parser returns the trace in a field of its own.
         trace = message.get("reasoning_content") or message.get("reasoning")
         text = (f"<think>{trace}</think>" if trace else "") + str(message.get("content") or "")
         return Draft(text.encode(errors="replace").decode().strip(), None, *_tokens(completion))
@@ -101,24 +101,24 @@ class Endpoint:
         endings = [option + ANSWER_CLOSE for option in options]
         stem = "Player" if all(option.startswith("Player") for option in options) else ""
         remainders = {index: ending[len(stem) :] for index, ending in enumerate(endings)}
-        found = self._follow(body, trace + ANSWER_OPEN + stem, remainders)
+        found = self._continuation_probabilities(body, trace + ANSWER_OPEN + stem, remainders)
         total = sum(found.values())
         return tuple(found.get(index, 0.0) / total for index in range(len(options))) if total else None
 
-    def _follow(self, body: Json, begun: str, remainders: Mapping[int, str]) -> dict[int, float]:
-        """The probability that the reply goes on from `begun` with each remainder."""
+    def _continuation_probabilities(self, body: Json, prefix: str, remainders: Mapping[int, str]) -> dict[int, float]:
+        """The probability that the reply goes on from `prefix` with each remainder."""
         if len(remainders) == 1:
             return dict.fromkeys(remainders, 1.0)
         found = dict.fromkeys(remainders, 0.0)
         followed: set[frozenset[int]] = set()
-        for token, probability in _next_tokens(self._client.complete(_continuing(body, begun))):
+        for token, probability in _next_tokens(self._client.complete(_continuing(body, prefix))):
             open_ = {
                 index: rest[len(token) :] for index, rest in remainders.items() if token and rest.startswith(token)
             }
             # "Player" and "Play" both leave the choice open. Only the likelier is worth another request.
             if open_ and (len(open_) == 1 or frozenset(open_) not in followed):
                 followed.add(frozenset(open_))
-                for index, share in self._follow(body, begun + token, open_).items():
+                for index, share in self._continuation_probabilities(body, prefix + token, open_).items():
                     found[index] += probability * share
         return found
 
@@ -129,7 +129,7 @@ class Endpoint:
         return self._client.complete({**self._body(prompt, adapter), "max_tokens": 16})
 
     def _continues_replies(self, greeted: Json) -> bool:
-        """Whether the server lists likely tokens, and goes on with a begun reply where others would start a new one."""
+        """Whether the server lists likely tokens, and continues a partial reply instead of starting a new one."""
         try:
             continued = self._client.complete(_continuing(self._body(_GREETING), "Hello"))
         except Rejected:
@@ -156,10 +156,10 @@ class Endpoint:
                 ) from None
 
 
-def _continuing(body: Json, begun: str) -> Json:
+def _continuing(body: Json, prefix: str) -> Json:
     return {
         **body,
-        "messages": [*body["messages"], {"role": "assistant", "content": begun}],
+        "messages": [*body["messages"], {"role": "assistant", "content": prefix}],
         "continue_final_message": True,
         "add_generation_prompt": False,
         "max_tokens": 1,

@@ -10,7 +10,8 @@ import pytest
 
 from mmsi.corpus import open_corpus
 from mmsi.corpus.lines import read_lines
-from mmsi.corpus.tables import read_rows
+from mmsi.corpus.problems import Problems
+from mmsi.corpus.tables import Table
 from mmsi.errors import Refusal
 from tests.support.manifests import refusal, sample, write_corpus
 
@@ -30,6 +31,11 @@ def table(delimiter=",", header=HEADER, nested=json.dumps, empty="", **first_row
     for row in (ROWS[0] | {"utterances": nested(TURNS)} | first_row, ROWS[1]):
         writer.writerow([row.get(column, empty) for column in HEADER])
     return text.getvalue()
+
+
+def read_rows(location):
+    yield from Table(location, ("sample_id", "answer"), problems := Problems())
+    problems.refuse_if_any()
 
 
 def read(folder, name, content):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mmsi.corpus.problems import Problems
 from mmsi.importers.imported import Notes
 from mmsi.importers.werewolf.games import Game
-from mmsi.importers.werewolf.transcripts import Asked, Labels, Line, read_transcript, timed_turns
+from mmsi.importers.werewolf.transcripts import Labels, Line, Question, read_transcript, timed_turns
 from mmsi.importers.werewolf.voices import voice_spans
 from mmsi.records import Cues
 
@@ -21,7 +21,9 @@ def lines_of(*rows):
 
 
 def game_of(rows, asking):
-    return Game("v_g", "test", PLAYERS, timed_turns(lines_of(*rows)), [Asked(n, "q", "sti", "Player0") for n in asking])
+    return Game(
+        "v_g", "test", PLAYERS, timed_turns(lines_of(*rows)), [Question(n, "q", "sti", "Player0") for n in asking]
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import argparse
 import json
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,24 +14,25 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.limits import MAX_CLIP_SECONDS
 from mmsi.corpus.lines import Unreadable, read_lines
 from mmsi.corpus.problems import Problems, listing, shown
+from mmsi.corpus.tables import without_repeats
 from mmsi.errors import Refusal, SampleError
-from mmsi.importers.imported import Imported, Notes, OpenRecording, refuse_by_line
+from mmsi.importers.imported import Imported, Notes, OpenRecording
 from mmsi.records import Event, Sample
 from mmsi.temporal.videos import is_video, video_stem
 
 T = TypeVar("T")
-_IN_DOUBT = re.compile(r"[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _NEGATIVE = re.compile(r"-\d+(?:[.,]\d+)?")
 
 
 class Annotations:
-    """One file, on its way to being a corpus. Every bad entry is reported, in one `Refusal`."""
+    """Reads one annotation file into samples. Every bad entry is reported, in one `Refusal`."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.location = storage.absolute(arguments.source)
         self.notes = Notes()
         self._videos = arguments.videos and storage.absolute(arguments.videos)
-        self._problems = Problems()
+        self._problems = Problems("line")
         with storage.reaching(self.location):
             described = storage.info(self.location)
         if described is None:
@@ -58,8 +58,9 @@ class Annotations:
         try:
             return json.loads(content, object_pairs_hook=without_repeats)
         except (ValueError, RecursionError) as error:
+            cause = str(error).rstrip(".")
             raise Refusal(
-                f"{self.location} is not valid JSON ({error}). Give the file as published, in UTF-8."
+                f"{self.location} is not valid JSON ({cause}). Give the file as published, in UTF-8."
             ) from error
 
     def read(
@@ -76,7 +77,7 @@ class Annotations:
             except BadCell as error:
                 line, prefix = (place, "") if isinstance(place, int) else (None, f"{shown(place)}: ")
                 self._problems.add(self.location, line, "entry", f"{prefix}{error}")
-        refuse_by_line(self._problems)
+        self._problems.refuse_if_any()
         if not samples:
             raise Refusal(
                 "\n  ".join([f"{self.location} holds no sample. Check the file and the format.", *self.notes.lines()])
@@ -154,17 +155,13 @@ def field(entry: object, key: str, read: Callable[[Any], T | None]) -> T:
     """A value that must be there."""
     if not isinstance(entry, dict):
         raise BadCell(f"{shown(entry)} is not a JSON object. Check that the file is in this format.")
-    try:
-        value = None if entry.get(key) is None else read(entry[key])
-    except BadCell as error:
-        raise BadCell(f"{key} {error}") from error
-    if value is None:
+    if entry.get(key) is None or (value := cells.field(entry, key, read)) is None:
         raise BadCell(f"{key} is {'empty' if key in entry else 'missing'}. Fill it in, or check the file's format.")
     return value
 
 
 def _time(value: object) -> float | None:
-    if isinstance(value, str) and _IN_DOUBT.fullmatch(value):
+    if isinstance(value, str) and _AMBIGUOUS.fullmatch(value):
         whole, fraction = value.replace(",", ""), value.replace(",", ".")
         raise BadCell(f"{shown(value)} could mean {whole} or {fraction} seconds. Write one of those.")
     negative = _NEGATIVE.fullmatch(value) if isinstance(value, str) else isinstance(value, int | float) and value < 0
@@ -181,10 +178,3 @@ def sentence(value: object) -> str:
     if not isinstance(value, str):
         raise BadCell(f"{shown(value)} is not text. Write it in quotes.")
     return cells.text(value) or ""
-
-
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For `json.loads`, which would keep only the last of two videos with one id."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError(f"{shown(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given more than once")
-    return fields

@@ -8,8 +8,9 @@ from mmsi.corpus import cells
 from mmsi.corpus.cells import BadCell
 from mmsi.corpus.limits import MAX_CLIP_SECONDS
 from mmsi.corpus.problems import shown
+from mmsi.corpus.tables import without_repeats
 from mmsi.importers.imported import Imported, OpenRecording
-from mmsi.importers.temporal.annotations import Annotations, field, listed, without_repeats
+from mmsi.importers.temporal.annotations import Annotations, field, listed
 from mmsi.records import Clip, Event, Sample
 from mmsi.temporal.videos import CLIP_SECONDS
 
@@ -23,7 +24,7 @@ def convert(arguments: argparse.Namespace, open_recording: OpenRecording) -> Imp
         try:
             entry = json.loads(line, object_pairs_hook=without_repeats)
         except (ValueError, RecursionError) as error:
-            raise BadCell(f"broken JSON ({error}). Write one object a line.") from error
+            raise BadCell(f"broken JSON ({str(error).rstrip('.')}). Write one object a line.") from error
         query_id, video = field(entry, "qid", cells.name), field(entry, "vid", cells.name)
         end, query = annotations.end(f"line {number}", entry), field(entry, "query", cells.text)
         return [Sample(Clip(query_id, video, "highlights", None, end=end, query=query), number, events=_clips(entry))]

@@ -1,4 +1,4 @@
-"""TimeIT: instructions and their answers, as text. It names no task, so each turn's is told from its words."""
+"""TimeIT: instructions and their answers, as text. It names no task, so each turn's task is inferred from its text."""
 
 import argparse
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Telling a TimeIT turn's task, query and transcript from its words."""
+"""Inferring a TimeIT turn's task, query and transcript from its text."""
 
 import re
 
@@ -15,7 +15,7 @@ _LABELLED_QUERY = re.compile(r"\b(?:query|description|sentence)(?: is)? ?:\s*", 
 _QUOTE_OPENS = re.compile(r"(?<!\w)['\"\u2018\u201c](?=\S)")
 _QUOTE_CLOSES = re.compile(r"['\"\u2019\u201d](?!\w)")
 _NEXT_SENTENCE = re.compile(r"[.?!]\s+(?=[A-Z])|\n")
-_OWN = [
+_EXPORTED_WORDINGS = [
     (task, instruction(task, "\0", number).partition("\0"))
     for task in temporal_tasks(TASKS)
     for number in range(WORDING_COUNT)
@@ -34,19 +34,19 @@ def without_transcript(question: str) -> tuple[tuple[Utterance, ...], str]:
     marks = spans.marks(question)
     if not _TRANSCRIPT_LABEL.match(question) and not (marks and marks[0].span and marks[0].left <= 1):
         return (), question
-    heard, joined, asked = question.partition(_AFTER_TRANSCRIPT)
+    speech, joined, asked = question.partition(_AFTER_TRANSCRIPT)
     if not joined:  # The transcript ends with the sentence of its last span. An example of the format is no part of it.
         example = _FORMAT.search(question)
         ends = [mark.right for mark in marks if mark.span and (not example or mark.right < example.start())]
         stop = _SENTENCE_END.search(question, ends[-1] if ends else 0)
-        heard, asked = (question[: stop.end()], question[stop.end() :]) if stop else ("", question)
-    turns = (Utterance(None, each.start, each.end, each.text or "") for each in parse("speech_transcription", heard))
+        speech, asked = (question[: stop.end()], question[stop.end() :]) if stop else ("", question)
+    turns = (Utterance(None, each.start, each.end, each.text or "") for each in parse("speech_transcription", speech))
     return tuple(turns), asked.strip()
 
 
 def task_of(asked: str, answer: str, source: str) -> str | None:
-    """None for a turn that is about no time."""
-    if own := _own_wording(asked):
+    """None if the answer gives neither times nor scores."""
+    if own := _exported_wording(asked):
         return own[0]
     found = [mark for mark in spans.marks(answer) if mark.span and mark.sure]
     if not found and re.search(r"scores?\b|saliency", answer, re.IGNORECASE):
@@ -61,7 +61,7 @@ def task_of(asked: str, answer: str, source: str) -> str | None:
 
 
 def query_of(task: str, asked: str) -> str | None:
-    own = _own_wording(asked)
+    own = _exported_wording(asked)
     if own and own[0] == task:
         return own[1]
     label = _LABELLED_QUERY.search(asked)
@@ -78,9 +78,9 @@ def query_of(task: str, asked: str) -> str | None:
     return (_NEXT_SENTENCE.split(rest)[0].strip().removesuffix(".") or None) if label else None
 
 
-def _own_wording(asked: str) -> tuple[str, str] | None:
+def _exported_wording(asked: str) -> tuple[str, str] | None:
     """The task and the query, if these are the words that an export writes."""
-    for task, (opening, has_query, closing) in _OWN:
+    for task, (opening, has_query, closing) in _EXPORTED_WORDINGS:
         if asked == opening or (has_query and asked.startswith(opening) and asked.endswith(closing)):
             return task, asked.removeprefix(opening).removesuffix(closing)
     return None

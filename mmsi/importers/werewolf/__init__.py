@@ -2,10 +2,10 @@
 
 import argparse
 import re
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from mmsi.importers.imported import Imported, OpenRecording
+from mmsi.importers.imported import Imported, OpenRecording
+from mmsi.importers.werewolf.conversion import Conversion
+from mmsi.importers.werewolf.layout import find_layout
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def convert(arguments: argparse.Namespace, open_recording: "OpenRecording") -> "Imported":
-    # Imported here, so that --help answers at once.
-    from mmsi.importers.werewolf.conversion import Conversion
-    from mmsi.importers.werewolf.layout import find_layout
-
+def convert(arguments: argparse.Namespace, open_recording: OpenRecording) -> Imported:
     return Conversion(find_layout(arguments), arguments.output, open_recording, arguments.keypoint_size).run()
 
 

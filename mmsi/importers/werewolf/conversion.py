@@ -14,7 +14,7 @@ from mmsi.chunking.chunk import end_of
 from mmsi.corpus.problems import Problems, listing, shown
 from mmsi.enrolment.reference_files import png, wav
 from mmsi.errors import Refusal, SampleError
-from mmsi.importers.imported import Imported, Notes, OpenRecording, Recording, refuse_by_line
+from mmsi.importers.imported import Imported, Notes, OpenRecording, Recording
 from mmsi.importers.pickled_arrays import UnsafeArray, read_pickled_array
 from mmsi.importers.werewolf import poses
 from mmsi.importers.werewolf.games import Game, read_games, read_object
@@ -34,7 +34,7 @@ class Conversion:
         self, layout: Layout, output: str, open_recording: OpenRecording, keypoint_size: poses.Size | None
     ) -> None:
         self._layout, self._output, self._open, self._keypoint_size = layout, output, open_recording, keypoint_size
-        self._problems, self._notes = Problems(), Notes()
+        self._problems, self._notes = Problems("line"), Notes()
         self._samples: list[Sample] = []
         self._scenes: dict[str, list[Participant]] = {}
         self._files: dict[str, bytes] = {}
@@ -42,14 +42,14 @@ class Conversion:
     def run(self) -> Imported:
         games = [game for game in read_games(self._layout, self._problems, self._notes) if game.questions]
         if self._layout.videos and self._layout.keypoints:
-            self._add_filmed(games, self._layout.videos, self._layout.keypoints)
+            self._add_with_videos(games, self._layout.videos, self._layout.keypoints)
             remarks = []
         else:
             for game in games:
                 self._samples += self._samples_of(game, None, math.inf)
                 self._scenes[game.name] = [Participant(player) for player in game.players]
             remarks = ["Without --videos, the corpus serves `mmsi score` and `mmsi eval --cues gold` only."]
-        refuse_by_line(self._problems)
+        self._problems.refuse_if_any()
         if not games:
             raise Refusal(f"no game of {self._layout.splits} has a question. Is {self._layout.labelled} labelled?")
         if not self._samples:
@@ -61,7 +61,7 @@ class Conversion:
             remarks.append(f"{left_out:,} of {total:,} samples were left out, so figures will cover only the rest.")
         return Imported(self._samples, self._scenes, self._files, [*self._notes.lines(), *remarks])
 
-    def _add_filmed(self, games: Sequence[Game], folder: str, keypoints: str) -> None:
+    def _add_with_videos(self, games: Sequence[Game], folder: str, keypoints: str) -> None:
         videos = find_videos(folder, [game.name for game in games])
         table = storage.join(keypoints, REFERENCE_FRAMES)
         indices = read_object(table, self._problems)

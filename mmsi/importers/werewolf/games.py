@@ -13,7 +13,7 @@ from mmsi.corpus.limits import MAX_CLIP_SECONDS, MAX_PARTICIPANTS
 from mmsi.corpus.problems import Problems, did_you_mean, shown
 from mmsi.importers.imported import Notes
 from mmsi.importers.werewolf.layout import Layout
-from mmsi.importers.werewolf.transcripts import Asked, Labels, read_transcript, timed_turns, unreadable
+from mmsi.importers.werewolf.transcripts import Labels, Question, read_transcript, timed_turns, unreadable
 from mmsi.records import Utterance
 
 WINDOW_TURNS = 5
@@ -26,10 +26,10 @@ class Game:
     split: str
     players: Sequence[str]
     turns: Sequence[Utterance]
-    questions: Sequence[Asked]
+    questions: Sequence[Question]
 
-    def window(self, asked: Asked) -> tuple[Utterance, ...]:
-        """The question and the turns before it, less any whose mistyped time would make it the last."""
+    def window(self, asked: Question) -> tuple[Utterance, ...]:
+        """The question and the turns before it, except those mistimed to end after it."""
         question = self.turns[asked.turn]
         before = self.turns[max(0, asked.turn - WINDOW_TURNS + 1) : asked.turn]
         earliest = question.end - MAX_CLIP_SECONDS
@@ -43,13 +43,13 @@ def read_games(layout: Layout, problems: Problems, notes: Notes) -> Iterator[Gam
         video, game = _parts(name, layout.meta)
         players = _players(read_meta(video), game, storage.join(layout.meta, f"{video}.json"), problems)
         plain, labelled = (storage.join(folder, f"{name}.txt") for folder in (layout.transcripts, layout.labelled))
-        lines, twins = read_transcript(plain, problems), read_transcript(labelled, problems)
-        if lines is None or twins is None or not players:
+        lines, labelled_lines = read_transcript(plain, problems), read_transcript(labelled, problems)
+        if lines is None or labelled_lines is None or not players:
             continue
         for earlier, line in pairwise(lines):
             if line.start < earlier.start:
                 notes.add("Lines that start before the line above, kept as timed", f"{plain}, line {line.number}")
-        questions = list(Labels(labelled, players, problems, notes).questions(lines, twins))
+        questions = list(Labels(labelled, players, problems, notes).questions(lines, labelled_lines))
         yield Game(name, split, players, timed_turns(lines), questions)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from mmsi import storage
 from mmsi.corpus.files import parent
 from mmsi.errors import Refusal
+from mmsi.temporal.videos import is_video
 
 REFERENCE_FRAMES = "reference_timestamps.json"
 _PARTS = {
@@ -18,7 +19,6 @@ _PARTS = {
     "txt_labeled_dir": "transcripts/anonymized_labeled",
     "meta_dir": "meta_data",
 }
-_VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".m4v", ".avi", ".mpg", ".mpeg", ".ts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ def _keypoint_places(source: str) -> list[str]:
 def find_videos(folder: str, games: Sequence[str]) -> dict[str, list[str]]:
     """The files below `folder` that bear each game's name. More than one is for the user to settle."""
     with storage.reaching(folder):
-        names = [name for name in storage.files_under(folder) if name.lower().endswith(_VIDEO_SUFFIXES)]
+        names = list(filter(is_video, storage.files_under(folder)))
     exact: dict[str, list[str]] = {}
     alike: dict[str, list[str]] = {}
     for name in names:

@@ -31,7 +31,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class Question:
     turn: int  # Its index among the game's turns.
     name: str  # Unique in the game.
     task: str
@@ -41,7 +41,7 @@ class Asked:
 
 def read_transcript(location: str, problems: Problems) -> list[Line] | None:
     """None if anything is wrong with it."""
-    lines, sound = [], True
+    lines, valid = [], True
     try:
         for number, whole in enumerate(map(str.strip, read_lines(location, lambda _: None)), start=1):
             if match := _LINE.fullmatch(whole):
@@ -50,7 +50,7 @@ def read_transcript(location: str, problems: Problems) -> list[Line] | None:
                 text = _SPEAKER.sub(r"\1", " ".join(match["text"].split()))
                 lines.append(Line(number, speaker[1] if speaker else None, start, text, whole))
             elif whole:
-                sound = False
+                valid = False
                 form = "Write it like `[Player2] (03:41): text`, or remove it."
                 problems.add(location, number, "line", f"{shown(whole)} has no speaker and time. {form}")
     except Unreadable as error:
@@ -59,7 +59,7 @@ def read_transcript(location: str, problems: Problems) -> list[Line] | None:
     except OSError as error:
         problems.add(location, None, "file", unreadable(error))
         return None
-    return lines if sound else None
+    return lines if valid else None
 
 
 def unreadable(error: OSError) -> str:
@@ -96,43 +96,43 @@ class Labels:
     problems: Problems
     notes: Notes
 
-    def questions(self, lines: Sequence[Line], twins: Sequence[Line]) -> Iterator[Asked]:
+    def questions(self, lines: Sequence[Line], labelled_lines: Sequence[Line]) -> Iterator[Question]:
         remedy = "It must hold the same lines as the plain transcript, with labels added."
-        for index, (line, twin) in enumerate(zip(lines, twins, strict=False)):
-            if (line.speaker, line.start) != (twin.speaker, twin.start):
+        for index, (line, labelled) in enumerate(zip(lines, labelled_lines, strict=False)):
+            if (line.speaker, line.start) != (labelled.speaker, labelled.start):
                 fault = f"the speaker or time differs from line {line.number} of the plain transcript. {remedy}"
-                self.problems.add(self.location, twin.number, "twin", fault)
+                self.problems.add(self.location, labelled.number, "mismatch", fault)
                 return
             if line.speaker:
-                yield from self._addressed(index, line, twin)
-                yield from self._referred(index, line, twin)
-        if len(lines) != len(twins):
-            fault = f"it has {len(twins):,} lines of speech, and the plain transcript {len(lines):,}. {remedy}"
-            self.problems.add(self.location, None, "twin", fault)
+                yield from self._addressed(index, line, labelled)
+                yield from self._referred(index, line, labelled)
+        if len(lines) != len(labelled_lines):
+            fault = f"it has {len(labelled_lines):,} lines of speech, and the plain transcript {len(lines):,}. {remedy}"
+            self.problems.add(self.location, None, "mismatch", fault)
 
-    def _addressed(self, index: int, line: Line, twin: Line) -> Iterator[Asked]:
-        bracket = _CLOSING_BRACKET.search(twin.whole)
+    def _addressed(self, index: int, line: Line, labelled: Line) -> Iterator[Question]:
+        bracket = _CLOSING_BRACKET.search(labelled.whole)
         if bracket and any(token.lower() in _SECOND_PERSON for token in line.whole.split()):
-            named = [name for name in _PLAYER.findall(bracket[1]) if self._is_player(name, twin)]
+            named = [name for name in _PLAYER.findall(bracket[1]) if self._is_player(name, labelled)]
             if len(named) == 1:
-                yield Asked(index, f"{line.number}-sti", "sti", named[0])
+                yield Question(index, f"{line.number}-sti", "sti", named[0])
 
-    def _referred(self, index: int, line: Line, twin: Line) -> Iterator[Asked]:
-        labels = twin.whole.split()
+    def _referred(self, index: int, line: Line, labelled: Line) -> Iterator[Question]:
+        labels = labelled.whole.split()
         for position, token in list(enumerate(line.whole.lower().split()))[1:]:
             pronoun = next((pronoun for pronoun in _THIRD_PERSON if pronoun in token), None)
             if pronoun is None:
                 continue
             if position >= len(labels):
                 fault = f"it has fewer words than line {line.number} of the plain transcript. Put back those it lacks."
-                self.problems.add(self.location, twin.number, "words", fault)
+                self.problems.add(self.location, labelled.number, "words", fault)
                 return
-            if (named := _PLAYER.search(labels[position])) and self._is_player(named[0], twin):
+            if (named := _PLAYER.search(labels[position])) and self._is_player(named[0], labelled):
                 # "He's" asks about "he", but a labelled "they" must not.
                 word = next(word for word in re.findall(r"[a-z]+", token) if pronoun in word)
-                yield Asked(index, f"{line.number}-pcr{position}", "pcr", named[0], word)
+                yield Question(index, f"{line.number}-pcr{position}", "pcr", named[0], word)
 
-    def _is_player(self, name: str, twin: Line) -> bool:
+    def _is_player(self, name: str, line: Line) -> bool:
         if name not in self.players:
-            self.notes.add("Labels that name no player of their game, ignored", f"{self.location}, line {twin.number}")
+            self.notes.add("Labels that name no player of their game, ignored", f"{self.location}, line {line.number}")
         return name in self.players

@@ -4,13 +4,13 @@ from mmsi.importers.werewolf.games import Game
 from mmsi.records import Utterance
 
 VOICE_SECONDS = 5.0
-_STEADY_SECONDS = 2.0  # A shorter turn is mostly the error of its times.
+_LONG_TURN_SECONDS = 2.0  # A shorter turn's times are too imprecise.
 _LEAD_IN_SECONDS = 0.5  # Times are whole seconds, so a turn may open on the end of the one before.
 _SECONDS_A_WORD = 0.35  # Ordinary speech. The rest of a turn's time is likely a pause.
 
 
 def voice_spans(game: Game, player: str, duration: float) -> list[tuple[float, float]]:
-    """Up to five seconds that lie in no question: from steady turns first, and of those, from turns in no sample."""
+    """Up to five seconds outside every question. Long turns are preferred, then turns that are in no sample."""
     questions = [game.turns[asked.turn] for asked in game.questions]
     in_samples = {turn for asked in game.questions for turn in game.window(asked)}
     usable = [
@@ -21,7 +21,7 @@ def voice_spans(game: Game, player: str, duration: float) -> list[tuple[float, f
 
     def rank(turn: Utterance) -> tuple[bool, bool, float]:
         start, end = _spoken(turn)
-        return turn.end - turn.start < _STEADY_SECONDS, turn in in_samples, start - end
+        return turn.end - turn.start < _LONG_TURN_SECONDS, turn in in_samples, start - end
 
     spans, wanted = [], VOICE_SECONDS
     for start, end in map(_spoken, sorted(usable, key=rank)):

@@ -13,13 +13,13 @@ _LENGTH_SIGMA = 6
 
 def cider(pairs: Sequence[tuple[Tokens, Tokens | None]]) -> float:
     """From 0 to 10. None is a reference that shares no word with any text. A single pair always scores 0."""
-    holding = Counter(
+    frequency = Counter(
         gram for _, reference in pairs for size in range(1, _LONGEST + 1) for gram in set(_grams(reference or (), size))
     )
 
     def weights(text: Tokens, size: int) -> dict[Tokens, float]:
         counts = Counter(_grams(text, size))
-        return {gram: count * (math.log(len(pairs)) - math.log(holding[gram] or 1)) for gram, count in counts.items()}
+        return {gram: count * (math.log(len(pairs)) - math.log(frequency[gram] or 1)) for gram, count in counts.items()}
 
     def score(hypothesis: Tokens, reference: Tokens) -> float:
         sizes = range(1, _LONGEST + 1)
@@ -27,9 +27,7 @@ def cider(pairs: Sequence[tuple[Tokens, Tokens | None]]) -> float:
         longer = len(_grams(hypothesis, 2)) - len(_grams(reference, 2))
         return 10 * similarity * math.exp(-(longer**2) / (2 * _LENGTH_SIGMA**2))
 
-    return (
-        fmean(score(hypothesis, reference) if reference else 0.0 for hypothesis, reference in pairs) if pairs else 0.0
-    )
+    return fmean([score(hypothesis, reference) if reference else 0.0 for hypothesis, reference in pairs] or [0.0])
 
 
 def _grams(text: Tokens, size: int) -> list[Tokens]:

@@ -35,9 +35,10 @@ def highlight_figures(clip: Clip, gold: Sequence[Event], found: Sequence[Event])
 def summary_figures(clip: Clip, gold: Sequence[Event], found: Sequence[Event]) -> dict[str, float]:
     """No published scorer exists to agree with, so this one has none of the highlights' quirks."""
     duration, gold, found = _from_start(clip, gold, found)
-    worth = _ratings([replace(event, ratings=()) for event in gold], duration)
-    least = np.sort(worth, axis=0)[-math.ceil(SUMMARY_SHARE * len(worth))]
-    ranked = _ranking(_clip_scores(found, duration, _clip_of), (worth >= least) & (worth > 0)) if found else (0.0, 0.0)
+    importance = _ratings([replace(event, ratings=()) for event in gold], duration)
+    least = np.sort(importance, axis=0)[-math.ceil(SUMMARY_SHARE * len(importance))]
+    positive = (importance >= least) & (importance > 0)
+    ranked = _ranking(_clip_scores(found, duration, _clip_of), positive) if found else (0.0, 0.0)
     return dict(zip(("map", "hit1"), ranked, strict=True))
 
 

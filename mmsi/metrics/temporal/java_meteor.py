@@ -23,7 +23,7 @@ _NUMBERS = 4 + 4 * len(MATCH_WEIGHTS) + 3
 
 
 def lacking() -> str | None:
-    """What stands in the way of running it, if anything does."""
+    """Why it cannot be run, or None if it can."""
     jar = _jar()
     if jar is None:
         return "the METEOR program is not installed"
@@ -66,7 +66,7 @@ class JavaMeteor:
                 f"`java` cannot be started ({error}). Mend it, or set metrics.meteor=substitute."
             ) from error
         assert process.stdin and process.stdout
-        with suppress(BrokenPipeError):  # Its own last words say more.
+        with suppress(BrokenPipeError):  # Its error output, read below, says more.
             process.stdin.write(f"SCORE ||| {' '.join(reference)} ||| {' '.join(hypothesis)}\n".encode())
             process.stdin.flush()
         reply = process.stdout.readline() if select.select([process.stdout], [], [], _DEADLINE)[0] else b""

@@ -36,7 +36,7 @@ _TITLES = {
 
 
 def figure_title(name: str, meteor: str | None = None) -> str:
-    """`meteor` is the scorer that was used, so that a substitute's figure never passes for the real one."""
+    """`meteor` is the scorer that was used, so that a substitute's figure is labelled as such."""
     base, _, threshold = name.removesuffix(CORRECTED).partition("_at_")
     title = (
         _TITLES.get(base, base) + f" at IoU {threshold}" * bool(threshold) + ", corrected" * name.endswith(CORRECTED)

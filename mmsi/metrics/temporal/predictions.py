@@ -1,9 +1,6 @@
 """Another system's answers to temporal tasks, in the layouts that the benchmarks' tools write."""
 
-import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import Any
 
 from mmsi.corpus import cells
 from mmsi.corpus.cells import BadCell
@@ -46,22 +43,19 @@ def answer_in(row: Row, clip: Clip) -> Answer:
     column = next((each for each in _FORMS[kind] if each in given), "answer")
     if given and column == "answer" and cells.is_blank(row.get("answer")):
         raise BadCell(f"{given[0]} does not answer {clip.task}. Give one of {listing([*_FORMS[kind], 'answer'])}.")
-    try:
-        text = cells.text(row.get("answer"))
-        events = _events(column, row, clip) if column != "answer" else events_in(text or "", clip)
-        column = "reasoning or raw"
-        reasoning, raw = cells.text(row.get("reasoning")), cells.text(row.get("raw")) or text
-    except BadCell as error:
-        raise BadCell(f"{column} {error}") from error
-    return Answer(None, "answered" if events else "unparsed", reasoning=reasoning, raw=raw, events=tuple(events))
+    text, reasoning, raw = (cells.field(row, each, cells.text) for each in ("answer", "reasoning", "raw"))
+    events = tuple(cells.field(row, column, lambda _: _events(column, row, clip)))
+    return Answer(None, "answered" if events else "unparsed", reasoning=reasoning, raw=raw or text, events=events)
 
 
 def _events(column: str, row: Row, clip: Clip) -> Sequence[Event]:
-    items = _list(row[column])
+    if column == "answer":
+        return events_in(cells.text(row.get("answer")) or "", clip)
+    items = cells.items(row[column])
     if column == "span":
         return [Event(*_span(items))] if items else []
     if column == "timestamps":
-        return paired([_time(each) for each in items], [cells.number(each) for each in _list(row.get("scores"))])
+        return paired(list(map(_time, items)), list(map(cells.number, cells.items(row.get("scores")))))
     if column == "events":
         return [_event(each) for each in items]
     edges = [clip.start + CLIP_SECONDS * index for index in range(len(items) + 1)]
@@ -76,16 +70,6 @@ def _event(item: object) -> Event:
         when = [item["start"], item["start"] if item.get("end") is None and "score" in item else item.get("end")]
     score = None if item.get("score") is None else cells.number(item["score"])
     return Event(*_span(when), cells.text(item.get("caption") or item.get("text")), score)
-
-
-def _list(value: object) -> Sequence[Any]:
-    items = [] if cells.is_blank(value) else value
-    if isinstance(items, str):  # From a CSV file.
-        with suppress(ValueError, RecursionError):
-            items = json.loads(items)
-    if not isinstance(items, list | tuple):
-        raise BadCell(f"{shown(value)} is not a list. Write it as JSON, in [...].")
-    return items
 
 
 def _span(ends: object) -> tuple[float, float]:

@@ -125,7 +125,7 @@ class _Task:
 
     def _of(self, name: str, rows: NDArray[np.integer]) -> dict[str, Any]:
         values = np.frombuffer(self._values[name])[rows]
-        if np.isnan(values).any():  # A mean of the others would pass for that of all.
+        if np.isnan(values).any():  # A mean over the other samples would be misleading.
             return {"value": None, "interval": None, "scored": len(rows)}
         scale, most = (1, math.inf) if name == COUNT else (100, 10 if name == "cider" else 1)
         interval = mean_interval(values, self._groups.scenes.codes()[rows], most)

@@ -77,14 +77,14 @@ def trimmed(caption: str) -> str:
 
 def _headings(text: str) -> Iterator[Mark]:
     """The marks that begin or end a caption, with their numbering and brackets. The others are part of a caption."""
-    leader: tuple[Mark, bool] | None = None  # The last mark that opened a sentence, and whether it had brackets.
+    opener: tuple[Mark, bool] | None = None  # The last mark that opened a sentence, and whether it had brackets.
     done = 0
     for mark in marks(text):
         heading = before(_HEADING, text, mark.left)
         if heading is None or mark.left < done:
             continue
-        if leader and text.find("\n", done, mark.left) >= 0:
-            leader = None
+        if opener and text.find("\n", done, mark.left) >= 0:
+            opener = None
         opens, bracketed = heading["opens"] is not None, bool(heading["bracket"])
         separated, last = _SEPARATED.match(text, mark.right), _ENDS_SENTENCE.match(text, mark.right)
         if not mark.span:
@@ -93,8 +93,8 @@ def _headings(text: str) -> Iterator[Mark]:
             counts = opens and (mark.labelled or cut_off or (separated and mark.unit in ("clock", "seconds")))
         elif opens:
             counts = mark.sure or separated or last or heading["lead"]
-        elif leader:
-            alike = (mark.unit, bracketed) == (leader[0].unit, leader[1])
+        elif opener:
+            alike = (mark.unit, bracketed) == (opener[0].unit, opener[1])
             counts = alike and mark.sure and not last and (separated or heading["lead"])
         else:
             counts = mark.sure or bracketed or heading["lead"]
@@ -102,7 +102,7 @@ def _headings(text: str) -> Iterator[Mark]:
             closed = _CLOSED.match(text, mark.right)
             yield replace(mark, left=max(done, heading.start()), right=(done := closed.end() if closed else mark.right))
             if opens and not last:
-                leader = mark, bracketed
+                opener = mark, bracketed
 
 
 def _precedes(text: str, first: Mark, opening: str, closing: str) -> bool:

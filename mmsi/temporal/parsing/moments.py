@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 
 from mmsi.records import Event
-from mmsi.temporal.parsing.commas import DASHES, settled
+from mmsi.temporal.parsing.commas import DASHES, disambiguated
 from mmsi.temporal.parsing.spans import RANGE
 from mmsi.temporal.parsing.times import ROUGHLY, Number, before, is_count, is_length, numbers
 
@@ -42,7 +42,7 @@ class _Run:
 def read(text: str) -> list[Event]:
     if not _LETTER.search(_PAIR.sub("", text)) and len(pairs := _PAIR.findall(text)) > 1:
         return paired([float(time) for time, _ in pairs], [float(score) for _, score in pairs])
-    runs = list(_runs(_NEITHER.sub(" ", settled(text) or "")))
+    runs = list(_runs(_NEITHER.sub(" ", disambiguated(text) or "")))
     times, scores = ([run for run in runs if run.are_times == wanted] for wanted in (True, False))
     turns = sum(one.are_times != other.are_times for one, other in pairwise(runs))
     by_line = len(times) > 1 and len(scores) == 1 and scores[0].same_line and not times[-1].same_line

@@ -8,7 +8,7 @@ from mmsi.temporal.parsing.commas import DASHES, with_points
 
 _CONTEXT = 80  # Characters looked at on either side of a number, which keeps every search short.
 
-_THOUSANDS = rf"\d,\d{{3}}(?=(?:\.\d{{1,9}})?[ ]?(?:[{DASHES}s]|to\b))"  # Elsewhere, a comma parts two numbers.
+_THOUSANDS = rf"\d,\d{{3}}(?=(?:\.\d{{1,9}})?[ ]?(?:[{DASHES}s]|to\b))"  # Elsewhere, a comma separates two numbers.
 _NUMBER = rf"(?:(?:{_THOUSANDS}|\d{{1,9}}+)(?:\.\d{{1,20}}+)?+|(?<![^\s(\[])\.\d{{1,20}}+)"
 _HOURS, _MINUTES, _SECONDS = (
     rf"[ -]?(?:{unit})(?![a-z])" for unit in ("hours?|hrs?|h", "minutes?|mins?|m", "seconds?|secs?|s")
