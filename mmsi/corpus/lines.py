@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from typing import IO
+from itertools import dropwhile, islice
 
 import chardet
 
@@ -11,12 +11,14 @@ from mmsi import storage
 from mmsi.corpus.limits import MAX_ROW_CHARACTERS
 
 # Given more code pages to choose from, a detector misreads short files.
-_ENCODINGS = ("ascii", "cp1252", "utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "le", "be")))
-_BLOCK_BYTES = 1 << 17  # Two blocks exceed what chardet reads, so it tolerates a character cut off at the end.
+_ENCODINGS = ("cp1252", "utf-8", "utf-8-sig", *(f"utf-{bits}{end}" for bits in (16, 32) for end in ("", "le", "be")))
+_BLOCK_BYTES = 128 << 10
+_ASCII = re.compile(rb"[\x01-\x7f]*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # Western languages do not run this many accented letters together; Cyrillic, Greek and CJK code pages do.
 _NOT_WESTERN = re.compile("[^\0-\x7f]{4}")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
+_NOT_TEXT = f"the file is a workbook, an archive or damaged, and not text. {_SAVE_AS_UTF8}"
 
 
 class Unreadable(Exception):
@@ -29,8 +31,11 @@ class Unreadable(Exception):
 
 def read_lines(location: str, on_windows_1252: Callable[[int], None]) -> Iterator[str]:
     with storage.open_file(location) as file:
-        found = chardet.detect(_sample(file), include_encodings=_ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
+        # The first accent may be far down, and the ASCII above it says nothing about the encoding.
+        blocks = dropwhile(_ASCII.fullmatch, iter(lambda: file.read(_BLOCK_BYTES), b""))
+        sample = b"".join(islice(blocks, 2)).removesuffix(b"\x1a")  # DOS ends a file with Ctrl-Z.
+        if not (encoding := chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]):
+            raise Unreadable(None, _NOT_TEXT)
         file.seek(0)
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
         try:
@@ -39,23 +44,14 @@ def read_lines(location: str, on_windows_1252: Callable[[int], None]) -> Iterato
                     raise Unreadable(number, problem)
                 if encoding == "cp1252" and not line.isascii():
                     on_windows_1252(number)
-                # Joined files each keep their BOM, and DOS ends a file with Ctrl-Z.
-                yield line.lstrip("\ufeff").removesuffix("\x1a")
+                yield line.lstrip("\ufeff").removesuffix("\x1a")  # Joined files each keep their BOM.
         except UnicodeError as error:
             raise Unreadable(None, f"the file is not valid {encoding.upper()}. {_SAVE_AS_UTF8}") from error
 
 
-def _sample(file: IO[bytes]) -> bytes:
-    """What chardet looks at. It starts at the first block that is not ASCII, as the first accent may be far down."""
-    head = block = file.read(_BLOCK_BYTES)
-    while block and block.isascii():
-        block = file.read(_BLOCK_BYTES)
-    return ((block or head) + file.read(_BLOCK_BYTES)).removesuffix(b"\x1a")
-
-
 def _problem(line: str, encoding: str) -> str | None:
     if "\0" in line:
-        return f"the file is a workbook, an archive or damaged, and not text. {_SAVE_AS_UTF8}"
+        return _NOT_TEXT
     if len(line) > MAX_ROW_CHARACTERS:
         return f"the row is over {MAX_ROW_CHARACTERS:,} characters long. Write one record a line."
     if line.isascii():
