@@ -21,16 +21,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
 
     # Imported here, so that --help answers at once.
-    from jobs.traces.reviewing import Reviewing
+    from jobs.traces.reviewing import ReviewSession
     from jobs.traces.server import ReviewServer
 
-    reviewing = Reviewing(arguments.traces, arguments.corpus)
-    with closing(reviewing), ReviewServer(reviewing, arguments.port) as server, suppress(KeyboardInterrupt):
+    session = ReviewSession(arguments.traces, arguments.corpus)
+    with closing(session), suppress(KeyboardInterrupt):
+        server = ReviewServer(session, arguments.port)
         print(f"Review at {server.url} (Ctrl-C ends it; each decision is saved at once)", flush=True)
         if _has_desktop():
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        server.serve_forever()
-    decisions = Counter(row["decision"] or "undecided" for row in reviewing.listing())
+        server.run([server.socket])
+    decisions = Counter(row["decision"] or "undecided" for row in session.listing())
     print(", ".join(f"{decisions[name]:,} {name}" for name in ("accepted", "edited", "discarded", "undecided")) + ".")
     return 0
 

@@ -11,10 +11,11 @@ import av
 
 from mmsi.corpus import MAX_CLIP_SECONDS
 from mmsi.grouping import groups
-from mmsi.media import SAMPLE_RATE, Frame, FrameRequest, Sound
+from mmsi.media import SAMPLE_RATE, Frame, FrameRequest
 from mmsi.records import Clip
 from mmsi.settings import Settings
 from operators.decode.recording import Recording, open_recording
+from operators.preview_video.encoding import audio_frame
 from operators.runtime import Runtime
 
 _FPS = 15  # Enough to see whose mouth moves.
@@ -38,18 +39,21 @@ def _webm(video: str, start: float, end: float | None) -> bytes:
         if end <= start:
             raise recording.error(f"lasts {recording.duration:.1f} s, and the sample starts at {start:g} s.")
         sound, frames = recording.sound(start, end), _frames(recording, start, end)
-        first = next(frames, None)
-        # The muxer interleaves the two streams, if it may wait for the second as long as it takes.
+        first, has_sound = next(frames, None), sound and len(sound.samples)
+        # A delta of 0 lets the muxer buffer one whole stream, to interleave it with the other.
         with av.open(encoded, "w", format="webm", options={"max_interleave_delta": "0"}) as container:
-            packets = []
-            if sound and len(sound.samples):
-                packets.append(_sound_packets(container.add_stream("libopus", SAMPLE_RATE, layout="mono"), sound))
+            # Every stream must be added before the first packet.
+            audio: Any = container.add_stream("libopus", SAMPLE_RATE, layout="mono") if has_sound else None
             if first:
-                stream: Any = container.add_stream("libvpx", _FPS, _FAST_VP8)
-                stream.width, stream.height = first.image().size
-                packets.append(_picture_packets(stream, chain([first], frames)))
-            for packet in chain(*packets):
-                container.mux(packet)
+                picture: Any = container.add_stream("libvpx", _FPS, _FAST_VP8)
+                picture.width, picture.height = first.image().size
+                for number, shown in enumerate(chain([first], frames)):
+                    frame = av.VideoFrame.from_image(shown.image())
+                    frame.pts, frame.time_base = number, Fraction(1, _FPS)
+                    container.mux(picture.encode(frame))
+                container.mux(picture.encode(None))
+            if sound and audio:
+                container.mux([*audio.encode(audio_frame(sound, 0)), *audio.encode(None)])
     return encoded.getvalue()
 
 
@@ -59,18 +63,3 @@ def _frames(recording: Recording, start: float, end: float) -> Iterator[Frame]:
     requests = (FrameRequest(min(start + (number + 1) / _FPS, end), _FRAME_SIZE) for number in range(count))
     for group in groups(requests, _FRAMES_IN_MEMORY):
         yield from map(recording.frames(group).__getitem__, group)
-
-
-def _picture_packets(stream: Any, frames: Iterator[Frame]) -> Iterator[av.Packet]:
-    for number, frame in enumerate(frames):
-        picture = av.VideoFrame.from_image(frame.image())
-        picture.pts, picture.time_base = number, Fraction(1, _FPS)
-        yield from stream.encode(picture)
-    yield from stream.encode(None)
-
-
-def _sound_packets(stream: Any, sound: Sound) -> Iterator[av.Packet]:
-    frame = av.AudioFrame.from_ndarray(sound.samples[None].copy(), format="s16", layout="mono")
-    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
-    yield from stream.encode(frame)
-    yield from stream.encode(None)

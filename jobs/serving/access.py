@@ -29,7 +29,7 @@ class Token:
 
 
 def read_token(file: str | None = None) -> Token | None:
-    """It is taken out of the environment, which Ray's processes and the decoders would inherit."""
+    """Removes the token from the environment, so that Ray's processes and the decoders do not inherit it."""
     secret, source = os.environ.pop(TOKEN_VARIABLE, "").strip(), TOKEN_VARIABLE
     if file is not None:
         try:

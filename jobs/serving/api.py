@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
 from jobs.runner.run_record import release
+from jobs.serving.admission import RETRY_LATER, Admission
 from jobs.serving.form import Form, upload_of
-from jobs.serving.gate import RETRY_LATER, Gate
 from jobs.serving.replies import Health, Problem, Reply, reply_of
 from jobs.serving.service import Service
 from mmsi.records import Failure
@@ -19,8 +19,8 @@ from operators.serving.pipeline import Failed, RequestPipeline, Send
 
 T = TypeVar("T")
 
-_READ_UPLOADS = ("decode", "enrolment")  # What fails there is the upload's fault.
-_MOST_PROBLEMS = 10
+_INPUT_STAGES = ("decode", "enrolment")  # A failure in these is the client's error.
+_MAX_PROBLEMS = 10
 _PROBLEMS = {
     401: "The token is missing or wrong.",
     403: "The server has no token, and the request is for another host or from its pages.",
@@ -43,9 +43,9 @@ def application(
         redoc_url=None,
         exception_handlers={RequestValidationError: _invalid},
     )
-    app.add_middleware(Gate, limits=service.settings.serve, token=service.token)
+    app.add_middleware(Admission, limits=service.settings.serve, token=service.token)
     problems: dict[Any, Any] = {status: {"model": Problem, "description": why} for status, why in _PROBLEMS.items()}
-    # The gate checks the token. This only declares it, which gives the docs page its "Authorize" button.
+    # `Admission` checks the token. This only declares it, which gives the docs page its "Authorize" button.
     declared = [Depends(HTTPBearer(auto_error=False))] if service.token else []
 
     @app.post("/answer", responses=problems, dependencies=declared)
@@ -71,19 +71,19 @@ def application(
 
 
 async def _while_connected(request: Request, work: Awaitable[T]) -> T:
-    """A client that leaves gives up its place in the queue, and the stages that it has not reached."""
-    working = asyncio.ensure_future(work)
-    leaving = asyncio.ensure_future(request.receive())  # After the body, the only message is that it has left.
+    """Cancels the work if the client disconnects, which frees its queue slot."""
+    task = asyncio.ensure_future(work)
+    disconnect = asyncio.ensure_future(request.receive())  # After the body, the only message is a disconnect.
     try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            return working.result()
+        await asyncio.wait([task, disconnect], return_when=asyncio.FIRST_COMPLETED)
+        if task.done():
+            return task.result()
         raise HTTPException(499, "the client has left.")
     except asyncio.CancelledError:
         raise HTTPException(503, "the server is stopping. Try again later.", RETRY_LATER) from None
     finally:
-        working.cancel()
-        leaving.cancel()
+        task.cancel()
+        disconnect.cancel()
 
 
 def _as_http(failure: Failure, labels: Mapping[str, str]) -> HTTPException:
@@ -92,7 +92,7 @@ def _as_http(failure: Failure, labels: Mapping[str, str]) -> HTTPException:
         reason = reason.replace(name, label)
     if failure.transient:
         return HTTPException(503, f"the {failure.stage} stage is unavailable: {reason}", RETRY_LATER)
-    if failure.stage in _READ_UPLOADS:
+    if failure.stage in _INPUT_STAGES:
         return HTTPException(422, reason)
     return HTTPException(500, f"the {failure.stage} stage failed: {reason}")
 
@@ -100,7 +100,7 @@ def _as_http(failure: Failure, labels: Mapping[str, str]) -> HTTPException:
 async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
     """One sentence a field, in the form of every other error. FastAPI's own reply would repeat what was sent."""
     lines = []
-    for problem in error.errors()[:_MOST_PROBLEMS]:
+    for problem in error.errors()[:_MAX_PROBLEMS]:
         field = str(problem["loc"][1])[:40] if len(problem["loc"]) > 1 else "the body"
         if problem["type"] == "extra_forbidden":
             lines.append(f"{field}: unknown field. The fields are {', '.join(Form.model_fields)}.")

@@ -1,4 +1,4 @@
-"""The form that a client posts, and the upload that it adds up to."""
+"""The form that a client posts, and its conversion to an `Upload`."""
 
 import re
 import uuid
@@ -13,15 +13,15 @@ from operators.serving.payload import extension_of, reference_name
 from operators.serving.pipeline import Upload
 
 SERVED_TASKS = ("sti", "pcr")
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
-def _filled(values: Any) -> Any:
-    """Browsers send a field that was left blank."""
+def _without_blanks(values: Any) -> Any:
+    """Browsers also send the fields that were left blank."""
     return [value for value in values if value != "" and getattr(value, "filename", None) != ""]
 
 
-_Files = Annotated[list[UploadFile], BeforeValidator(_filled), Field(max_length=MAX_PARTICIPANTS)]
+_Files = Annotated[list[UploadFile], BeforeValidator(_without_blanks), Field(max_length=MAX_PARTICIPANTS)]
 
 
 class Form(BaseModel):
@@ -33,7 +33,7 @@ class Form(BaseModel):
     """Reference voices. A file's name, less its extension, is the participant's: `Ann.wav`."""
     image: _Files = []
     """Reference images, named likewise. With no references at all, people are enrolled from the clip."""
-    participant: Annotated[list[str], BeforeValidator(_filled)] = []
+    participant: Annotated[list[str], BeforeValidator(_without_blanks)] = []
     """Somebody who is present and has no reference file."""
     task: Literal["sti", "pcr"] = "sti"
     """`sti`: whom the last speaker addresses. `pcr`: whom their pronoun means."""
@@ -41,12 +41,12 @@ class Form(BaseModel):
     """Seconds in the file."""
     end: float | None = Field(default=None, gt=0, le=MAX_TIME_SECONDS)
     """Seconds in the file. By default, its end."""
-    pronoun: str | None = Field(default=None, max_length=_LONGEST_NAME)
+    pronoun: str | None = Field(default=None, max_length=_MAX_NAME_LENGTH)
     """The pronoun that is asked about."""
 
 
 async def upload_of(form: Form) -> tuple[Upload, dict[str, str]]:
-    """Also what to call each file in a message. No name that a client chose becomes part of a path."""
+    """Also returns each file's label for error messages. A client's file names never become paths."""
     if form.end is not None and form.end <= form.start:
         raise HTTPException(422, f"end {form.end:g} is not after start {form.start:g}. Both are times in the file.")
     request = uuid.uuid4().hex
@@ -71,9 +71,9 @@ async def upload_of(form: Form) -> tuple[Upload, dict[str, str]]:
 
 def _name(typed: str) -> str:
     name = cells.name(typed)
-    if name is None or len(name) > _LONGEST_NAME:
+    if name is None or len(name) > _MAX_NAME_LENGTH:
         raise HTTPException(
-            422, f"a participant's name needs 1 to {_LONGEST_NAME} characters. Name each reference as in `Ann.wav`."
+            422, f"a participant's name needs 1 to {_MAX_NAME_LENGTH} characters. Name each reference as in `Ann.wav`."
         )
     return name
 
@@ -83,5 +83,7 @@ def _check_names(names: list[str]) -> None:
         raise HTTPException(422, f"there are more than {MAX_PARTICIPANTS} participants. List only those present.")
     spellings: dict[tuple[str, ...], str] = {}
     for name in names:
-        if (twin := spellings.setdefault(tuple(name.casefold().split()), name)) != name:
-            raise HTTPException(422, f"participant {name!r} is also written {twin!r}. Spell one person's name one way.")
+        if (other := spellings.setdefault(tuple(name.casefold().split()), name)) != name:
+            raise HTTPException(
+                422, f"participant {name!r} is also written {other!r}. Spell one person's name one way."
+            )

@@ -22,7 +22,7 @@ _SECONDS_TO_FINISH = 5  # For requests that are under way when the server is tol
 
 @contextmanager
 def bound(host: str, port: int) -> Iterator[socket.socket]:
-    """Taken at once, so that a port in use is refused before any model loads. It listens only when they have."""
+    """Binds without listening, so that a port in use is refused before any model loads."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, kind, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
@@ -41,7 +41,7 @@ def serve_until_stopped(service: Service, listener: socket.socket) -> None:
     from operators.execution.ray_serve import deployed, running_replicas  # After `Cluster` has set Ray's variables.
 
     host, port = listener.getsockname()[:2]
-    # A server that was killed leaves its stages on a shared cluster, and under these names its successor takes them.
+    # Fixed names, so that a restart replaces the stages that a killed server left on a shared cluster.
     sizes = {f"mmsi-{socket.gethostname()}-{port}-{size.stage.name}": size for size in service.sizes}
     say("Loading the models.")
     with deployed(sizes) as stages:
@@ -55,7 +55,7 @@ def serve_until_stopped(service: Service, listener: socket.socket) -> None:
 
 
 def _bind(listener: socket.socket, address: Any) -> None:
-    """Reusing is for a port that a server has just left. Asked for at once, it lets a second server in too."""
+    """SO_REUSEADDR is only the fallback, for TIME_WAIT: with it, two servers that are loading could share a port."""
     try:
         listener.bind(address)
     except OSError:

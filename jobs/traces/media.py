@@ -1,6 +1,6 @@
 """Clips and references for the review page. Child processes decode them, so a bad file cannot end a review."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -13,26 +13,23 @@ from operators.runtime import Runtime
 
 
 class Converter:
-    """One operator's outputs, each made once while it is among the last `kept`."""
+    """Runs an operator on one item at a time. A cached result does not wait for the conversion in progress."""
 
-    def __init__(self, operator: str, kept: int, settings: Settings) -> None:
+    def __init__(self, operator: str, cache_size: int, settings: Settings) -> None:
         self._child = Isolated(Stage("decode", operator, settings, Runtime(), settings.decode.deadline))
         self._worker = ThreadPoolExecutor(1)
-        self._started = lru_cache(kept)(self._start)
+        self._submit = lru_cache(cache_size)(lambda item: self._worker.submit(self._child, [item]))
 
     def __call__(self, item: Any) -> Any:
         try:
-            made = self._started(item).result()
+            result = self._submit(item).result()
         except (Died, Hung, Refusal) as error:
-            made = Failure("decode", str(error))
-        if isinstance(made, Failure):
-            self._started.cache_clear()  # The store may be back on the next try.
-            raise SampleError(made.reason)
-        return made[0]
+            result = Failure("decode", str(error))
+        if isinstance(result, Failure):
+            self._submit.cache_clear()  # The store may be back on the next try.
+            raise SampleError(result.reason)
+        return result[0]
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
         self._child.close()
-
-    def _start(self, item: Any) -> "Future[list[Any] | Failure]":
-        return self._worker.submit(self._child, [item])

@@ -1,4 +1,4 @@
-"""What the review page shows, and what it may change. Traces are known by key, and media by trace: never by path."""
+"""The review page's data and decisions. Requests name a trace by key, so no file is ever served by its path."""
 
 import threading
 from typing import Any, Literal
@@ -17,8 +17,8 @@ from mmsi.traces.trace import Trace
 Json = dict[str, Any]
 
 
-class Reviewing:
-    """A method raises LookupError for a key or a medium that there is not."""
+class ReviewSession:
+    """Methods raise LookupError for an unknown key, clip or reference."""
 
     def __init__(self, location: str, corpus: str | None = None) -> None:
         opened = open_traces(location)
@@ -38,7 +38,7 @@ class Reviewing:
                 f"{self._corpus.manifest} lacks {missing[0]}, which has a trace. Name its corpus with --corpus."
             )
         self._reviews = opened.reviews
-        self._deciding = threading.Lock()
+        self._lock = threading.Lock()
         settings = Settings(decode=opened.record["settings"]["decode"])
         self._playable = Converter("operators.playable:MakePlayable", 16, settings)
         self._previews = Converter("operators.previews:MakePreviews", 256, settings)
@@ -65,7 +65,7 @@ class Reviewing:
             "has_clip": clip.video is not None,
             "players": [
                 {"label": player.player, "name": who.name, "images": len(who.images), "voices": len(who.voices)}
-                for player, who in zip(trace.players, self._cast(trace), strict=True)
+                for player, who in zip(trace.players, self._participants(trace), strict=True)
             ],
             "turns": [
                 {"label": labels.get(turn.speaker), "start": max(0.0, turn.start - clip.start), "text": turn.text}
@@ -80,16 +80,17 @@ class Reviewing:
             "answer": parts.answer,
         }
 
-    def decide(self, key: str, action: Literal["accept", "discard", "clear"], text: str | None) -> None:
-        """Returns once the decision is stored. Raises Malformed for an edit that will not do."""
+    def decide(self, key: str, action: Literal["accept", "discard", "clear"], text: str | None) -> Json:
+        """Stores the decision and returns the updated card. Raises Malformed for an invalid edit."""
         trace = self._traces[key]
-        with self._deciding:
+        with self._lock:
             if action == "accept":
                 self._reviews.accept(trace, text)
             elif action == "discard":
                 self._reviews.discard(trace)
             else:
                 self._reviews.clear(trace)
+        return self.card(key)
 
     def clip(self, key: str) -> tuple[bytes, str]:
         clip = self._clips[self._traces[key].sample_id]
@@ -98,13 +99,13 @@ class Reviewing:
         return self._playable(clip), "video/webm"
 
     def reference(self, key: str, kind: Literal["image", "voice"], player: int, number: int) -> tuple[bytes, str]:
-        who = self._cast(self._traces[key])[player]
+        who = self._participants(self._traces[key])[player]
         preview = self._previews(Wanted(kind, (who.images if kind == "image" else who.voices)[number]))
         if preview.missing:
             raise SampleError(preview.missing)
         return preview.content, preview.media_type
 
-    def _cast(self, trace: Trace) -> list[Participant]:
+    def _participants(self, trace: Trace) -> list[Participant]:
         enrolled = {who.name: who for who in self._corpus.participants(self._clips[trace.sample_id].scene)}
         return [enrolled.get(player.participant, Participant(player.participant)) for player in trace.players]
 

@@ -1,31 +1,28 @@
-"""The review page's HTTP server. It listens on loopback, and answers its own page alone."""
+"""The review page's HTTP server. It listens on loopback, and answers only its own page."""
 
-import json
+import os
 import re
-import sys
-from dataclasses import dataclass, field
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import socket
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from tempfile import TemporaryDirectory
+from typing import Annotated, Literal
 
+import uvicorn
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ValidationError
 
-from jobs.traces.reviewing import Reviewing
+from jobs.traces.reviewing import ReviewSession
 from mmsi import storage
 from mmsi.errors import Refusal, SampleError
 from mmsi.traces.form import Malformed
 
-_PAGE = Path(__file__).with_name("page")
-_FILES = {
-    "/": ("review.html", "text/html"),
-    "/review.css": ("review.css", "text/css"),
-    "/review.js": ("review.js", "text/javascript"),
-}
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?")  # Any port: a tunnel may change it.
-_TRACE = re.compile(r"/traces/(\w+)(?:/(clip)|/(image|voice)/([0-9]{1,6})/([0-9]{1,6}))?")
-_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
-_MOST_BODY_BYTES = 2**20
+_MAX_BODY_BYTES = 2**20
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -39,126 +36,95 @@ class _Decision(BaseModel, extra="forbid"):
     text: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Reply:
-    content: bytes
-    media_type: str
-    status: HTTPStatus = HTTPStatus.OK
-    headers: dict[str, str] = field(default_factory=dict)
+class ReviewServer(uvicorn.Server):
+    """The port is open from the start. `run([server.socket])` answers until Ctrl-C or `should_exit`."""
 
-
-class ReviewServer(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def __init__(self, reviewing: Reviewing, port: int) -> None:
-        self.reviewing = reviewing
+    def __init__(self, session: ReviewSession, port: int) -> None:
         try:
-            super().__init__(("127.0.0.1", port), _Handler)
+            self.socket = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
             raise Refusal(f"cannot listen on port {port} ({error}). Choose another --port.") from error
+        self.session, self.port = session, self.socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}/"
+        app = _application(session)
+        app.middleware("http")(self._guard)
+        # No log: the page shows what goes wrong.
+        config = uvicorn.Config(app, log_config=None, log_level="critical", ws="none", timeout_graceful_shutdown=1)
+        super().__init__(config)
 
-    @property
-    def url(self) -> str:
-        return f"http://127.0.0.1:{self.server_port}/"
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # A player drops the requests that it no longer needs.
-            super().handle_error(request, client_address)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: ReviewServer
-    timeout = 60
-
-    def do_GET(self) -> None:
-        reply = self._reply()
-        self.send_response(reply.status)
-        described = {"Content-Type": reply.media_type, "Content-Length": str(len(reply.content))}
-        for name, value in (_HEADERS | described | reply.headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(reply.content)
-
-    do_POST = do_GET
-
-    def log_message(self, *_: Any) -> None:
-        """The page shows what goes wrong."""
-
-    def _reply(self) -> _Reply:
-        if not self._is_own_page():
-            return _error(HTTPStatus.FORBIDDEN, f"only the page at {self.server.url} is answered")
+    async def _guard(self, request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
+        refusal = _error(403, f"only the page at {self.url} is answered")
         try:
-            return self._post() if self.command == "POST" else self._get()
+            response = await route(request) if _is_own_page(request) else refusal
         except LookupError:
-            return _error(
-                HTTPStatus.NOT_FOUND, "there is no such trace or file. If the traces changed, reload the page"
-            )
+            response = _not_found()
         except (Malformed, SampleError) as error:
-            return _error(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))
+            response = _error(422, str(error))
         except Exception as error:  # Each store's library has errors of its own.
-            return _error(HTTPStatus.INTERNAL_SERVER_ERROR, f"{type(error).__name__}: {error}")
+            response = _error(500, f"{type(error).__name__}: {error}")
+        response.headers.update(_HEADERS)
+        return response
 
-    def _is_own_page(self) -> bool:
-        """Another site's page gives itself away by its Origin, or, if its name was pointed at loopback, by its Host."""
-        host = self.headers.get("Host", "")
-        return (
-            _OWN_HOST.fullmatch(host) is not None
-            and self.headers.get("Origin") in (None, f"http://{host}")
-            and self.headers.get("Sec-Fetch-Site") in (None, "none", "same-origin")
-        )
 
-    def _get(self) -> _Reply:
-        reviewing = self.server.reviewing
-        if self.path in _FILES:
-            name, media_type = _FILES[self.path]
-            return _Reply((_PAGE / name).read_bytes(), f"{media_type}; charset=utf-8")
-        if self.path == "/traces":
-            return _json(reviewing.listing())
-        key, clip, kind, player, number = self._route()
-        if not (clip or kind):
-            return _json(reviewing.card(key))
-        media = reviewing.clip(key) if clip else reviewing.reference(key, kind, int(player), int(number))
-        return _ranged(*media, self.headers.get("Range", ""))
+def _application(session: ReviewSession) -> FastAPI:
+    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys((404, 405, RequestValidationError), _not_found))
+    app.get("/traces")(session.listing)
+    app.get("/traces/{key}")(session.card)
 
-    def _post(self) -> _Reply:
-        key, *medium = self._route()
-        length = self.headers.get("Content-Length", "")
-        # No form can send JSON, and no script of another origin can without asking first.
-        if any(medium) or self.headers.get_content_type() != "application/json":
-            return _error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "a decision is JSON, sent to its trace")
-        if not length.isdecimal() or int(length) > _MOST_BODY_BYTES:
-            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"a decision has at most {_MOST_BODY_BYTES:,} bytes")
+    @app.get("/traces/{key}/clip")
+    def clip(key: str, file: _TempFile) -> Response:
+        return _media(file, *session.clip(key))
+
+    @app.get("/traces/{key}/{kind}/{player:int}/{number:int}")
+    def reference(key: str, kind: Literal["image", "voice"], player: int, number: int, file: _TempFile) -> Response:
+        return _media(file, *session.reference(key, kind, player, number))
+
+    @app.post("/traces/{key}{subpath:path}")
+    async def decide(key: str, subpath: str, request: Request) -> Response:
+        # A form cannot send JSON, and another origin's script needs a preflight for it.
+        if subpath or request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+            return _error(415, "a decision is JSON, sent to its trace")
+        length = request.headers.get("Content-Length", "")
+        if not length.isdecimal() or int(length) > _MAX_BODY_BYTES or "Transfer-Encoding" in request.headers:
+            return _error(413, f"a decision has at most {_MAX_BODY_BYTES:,} bytes")
         try:
-            decision = _Decision.model_validate_json(self.rfile.read(int(length)))
+            decision = _Decision.model_validate_json(await request.body())
         except ValidationError as error:
-            return _error(HTTPStatus.BAD_REQUEST, error.errors()[0]["msg"])
-        self.server.reviewing.decide(key, decision.action, decision.text)
-        return _json(self.server.reviewing.card(key))
+            return _error(400, error.errors()[0]["msg"])
+        return JSONResponse(await run_in_threadpool(session.decide, key, decision.action, decision.text))
 
-    def _route(self) -> tuple[Any, ...]:
-        if not (route := _TRACE.fullmatch(self.path)):
-            raise LookupError(self.path)
-        return route.groups()
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    return app
 
 
-def _ranged(content: bytes, media_type: str, wanted: str) -> _Reply:
-    """A Range header of another form is ignored, as HTTP allows."""
-    size, headers = len(content), {"Accept-Ranges": "bytes"}
-    asked = _RANGE.fullmatch(wanted)
-    if not asked or not any(asked.groups()):
-        return _Reply(content, media_type, headers=headers)
-    first, last = asked.groups()
-    start = int(first) if first else max(0, size - int(last))
-    stop = min(size, int(last) + 1) if first and last else size
-    if start >= stop:
-        return _Reply(b"", media_type, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, {"Content-Range": f"bytes */{size}"})
-    headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
-    return _Reply(content[start:stop], media_type, HTTPStatus.PARTIAL_CONTENT, headers)
+def _is_own_page(request: Request) -> bool:
+    """Another site's page has a foreign Origin or, after DNS rebinding, a foreign Host."""
+    host = request.headers.get("Host", "")
+    return (
+        _OWN_HOST.fullmatch(host) is not None
+        and request.headers.get("Origin") in (None, f"http://{host}")
+        and request.headers.get("Sec-Fetch-Site") in (None, "none", "same-origin")
+    )
 
 
-def _json(content: object, status: HTTPStatus = HTTPStatus.OK) -> _Reply:
-    return _Reply(json.dumps(content).encode(), "application/json", status)
+def _temp_file() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        yield Path(folder, "media")
 
 
-def _error(status: HTTPStatus, reason: str) -> _Reply:
-    return _json({"error": storage.redact(reason)}, status)
+_TempFile = Annotated[Path, Depends(_temp_file)]  # Removed once the response is sent.
+
+
+def _media(file: Path, content: bytes, media_type: str) -> Response:
+    """Starlette serves range requests only from a file."""
+    file.write_bytes(content)
+    os.utime(file, (0, 0))  # The ETag is made from this time, and must not change between ranges.
+    return FileResponse(file, media_type=media_type)
+
+
+def _not_found(*_: object) -> Response:
+    return _error(404, "there is no such trace or file. If the traces changed, reload the page")
+
+
+def _error(status: int, reason: str) -> Response:
+    return JSONResponse({"error": storage.redact(reason)}, status)

@@ -10,21 +10,11 @@ from mmsi.report.selection import verdict
 from mmsi.report.timeline import Timeline, timeline
 from mmsi.tasks import TASKS
 
-MOST_TURNS = 40
-MOST_BOXES = 30
-MOST_PARTICIPANTS = 16
+MAX_TURNS = 40
+MAX_BOXES = 30
+MAX_PARTICIPANTS = 16
 _COLOURS = 8
 _FIGURES = ("mean_iou", "map", "hit1", "soda_c", "f1")
-
-
-@dataclass(frozen=True, slots=True)
-class Bar:
-    """A turn on the timeline, in percent of its width."""
-
-    left: float
-    width: float
-    gold: bool
-    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +32,8 @@ class Card:
 
     @property
     def frame(self) -> Wanted | None:
-        """The last or, for a temporal task, one from the middle of the first or best event."""
-        clip, events = self.scored.sample.clip, self.scored.sample.events or self._found
+        """The last frame or, for a temporal task, the middle of the highest-scored event."""
+        clip, events = self.scored.sample.clip, self.scored.sample.events or self._predicted
         if not clip.video or not events:
             return last_frame(clip)
         best = max(events, key=lambda event: event.score or 0)
@@ -51,14 +41,14 @@ class Card:
 
     @property
     def timeline(self) -> Timeline:
-        return timeline(self.scored.sample.clip, self.scored.sample.events, self._found)
+        return timeline(self.scored.sample.clip, self.scored.sample.events, self._predicted)
 
     @property
     def figures(self) -> dict[str, float]:
         return {name: value for name in _FIGURES if (value := self.scored.figures.get(name)) is not None}
 
     @property
-    def _found(self) -> tuple[Event, ...]:
+    def _predicted(self) -> tuple[Event, ...]:
         return self.scored.result.answer.events if self.scored.result.answer else ()
 
     @property
@@ -67,7 +57,7 @@ class Card:
 
     @property
     def gold_turns(self) -> list[Utterance]:
-        """None where they would repeat the run's own."""
+        """Empty if they equal the run's turns."""
         gold = self.scored.sample.gold.utterances
         return [] if gold == self.scored.result.cues.utterances else _last_turns(gold)
 
@@ -77,21 +67,15 @@ class Card:
         return min(turn.start for turn in turns), max(turn.end for turn in turns)
 
     @property
-    def lanes(self) -> dict[str | None, list[Bar]]:
-        start, end = self.span
-        scale = 100 / max(end - start, 1e-3)
-        lanes: dict[str | None, list[Bar]] = {}
-        for gold, turns in ((False, self.turns), (True, self.gold_turns)):
-            for turn in turns:
-                left, width = scale * (turn.start - start), max(0.4, scale * (turn.end - turn.start))
-                lanes.setdefault(turn.speaker, []).append(Bar(round(left, 2), round(width, 2), gold, turn.text))
-        return dict(sorted(lanes.items(), key=lambda lane: (lane[0] is None, lane[0])))
+    def speakers(self) -> list[str | None]:
+        """One lane each on the timeline, with unknown speakers last."""
+        return sorted({turn.speaker for turn in self.turns + self.gold_turns}, key=lambda name: (name is None, name))
 
     def colour(self, name: str | None) -> str:
-        """A class of the style sheet. A participant keeps theirs throughout the scene."""
+        """A CSS class, the same for a participant throughout a scene."""
         names = [who.name for who in self.participants]
         return f"c{names.index(name) % _COLOURS}" if name in names else "stranger"
 
 
 def _last_turns(turns: Sequence[Utterance]) -> list[Utterance]:
-    return sorted(turns, key=lambda turn: turn.start)[-MOST_TURNS:]
+    return sorted(turns, key=lambda turn: turn.start)[-MAX_TURNS:]

@@ -1,23 +1,33 @@
-"""Line plots as SVG that stands alone, as a file or inside a page."""
+"""Matplotlib plots as SVG, for a file of their own or inside a page."""
 
+import io
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from html import escape
-from itertools import groupby
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
-Interval = Sequence[float]
-Scale = Callable[[float], float]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_DASHES = ("none", "6 3", "2 3")
-_WIDTH, _LEFT, _RIGHT, _TOP, _PLOT_HEIGHT = 640, 64, 624, 44, 240
-_BOTTOM = _TOP + _PLOT_HEIGHT
-_CHARACTER = 7  # About the width of one, at the plot's type size.
-_LONGEST_LABEL = 28
-_MOST_X_LABELS = 20
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_STYLE = {
+    "svg.fonttype": "none",  # Text stays text, which the browser draws with its own fonts.
+    "text.parse_math": False,
+    "font.sans-serif": "DejaVu Sans",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+}
+_STYLE_LOCK = threading.Lock()  # A style is process-wide while it applies.
+_MAX_X_LABELS = 20
+_LINE_CHARACTERS = 70  # About as many as fit across a line plot.
+_HREF = "{http://www.w3.org/1999/xlink}href"
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def line_plot(
@@ -27,106 +37,76 @@ def line_plot(
     y_label: str,
     *,
     x_label: str = "",
-    intervals: Mapping[str, Sequence[Interval | None]] | None = None,
+    intervals: Mapping[str, Sequence[Sequence[float] | None]] | None = None,
     y_range: tuple[float, float] | None = None,
 ) -> str:
     """One line for each of `series`, with a value for each label. None leaves a gap. `intervals` are (low, high)."""
-    intervals = intervals or {}
-    labels = [str(label) for label in x_labels]
-    if any(len(values) != len(labels) for values in (*series.values(), *intervals.values())):
+    spans = intervals or {}
+    if any(len(values) != len(x_labels) for values in (*series.values(), *spans.values())):
         raise ValueError("every series needs one value for each label")
-    known = [value for values in series.values() for value in values if value is not None]
-    known += [end for spans in intervals.values() for span in spans if span for end in span]
-    ticks = _ticks(*(y_range or (min(known, default=0), max(known, default=1))))
 
-    def x(place: float) -> float:
-        return round(_LEFT + (place + 0.5) * (_RIGHT - _LEFT) / len(labels), 1)
+    def draw(axes: "Axes") -> None:
+        for number, (name, values) in enumerate(series.items()):
+            colour, dashes = _COLOURS[number % len(_COLOURS)], ("-", "--", ":")[number // len(_COLOURS) % 3]
+            axes.plot([math.nan if y is None else y for y in values], dashes, color=colour)
+            points = {x: y for x, y in enumerate(values) if y is not None}
+            tooltips = [plain(f"{name}, {x_labels[x]}: {y:g}") for x, y in points.items()]
+            axes.scatter([*points], [*points.values()], 25, colour, urls=tooltips, clip_on=False, zorder=3)
+            if bars := [(x, *span) for x, span in enumerate(spans.get(name, ())) if span]:
+                axes.vlines(*zip(*bars, strict=True), color=colour, linewidth=4, alpha=0.25)
+        ticks = range(0, len(x_labels), math.ceil(len(x_labels) / _MAX_X_LABELS) or 1)
+        labels = [plain(x_labels[tick], 28) for tick in ticks]
+        crowded = len(labels) * (max(map(len, labels), default=0) + 1) > _LINE_CHARACTERS
+        axes.set_xticks(ticks, labels, rotation=60 * crowded, ha="right" if crowded else "center")
+        axes.set(title=plain(title, 70), xlabel=plain(x_label), ylabel=plain(y_label, 40), ylim=y_range)
+        axes.grid(axis="y", color="#e2e5ea")
+        if names := [plain(name, 56) for name in series]:
+            below = 0.5, axes.transAxes.inverted().transform(axes.get_tightbbox())[0, 1]
+            columns = _LINE_CHARACTERS // (max(map(len, names)) + 8)
+            axes.legend(axes.lines, names, loc="upper center", bbox_to_anchor=below, ncols=columns, frameon=False)
 
-    def y(value: float) -> float:
-        return round(_BOTTOM - _PLOT_HEIGHT * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
-
-    parts = [f'<text x="{_LEFT}" y="24" font-size="15" font-weight="600">{_text(title, 70)}</text>']
-    parts.append(
-        f'<text transform="translate(18 {_TOP + _PLOT_HEIGHT // 2}) rotate(-90)" text-anchor="middle">'
-        f"{_text(y_label, 40)}</text>"
-    )
-    for tick in ticks:
-        parts.append(f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="#e2e5ea"/>')
-        parts.append(f'<text x="{_LEFT - 8}" y="{y(tick) + 4}" text-anchor="end">{tick:g}</text>')
-    axis, height = _x_axis(labels, x_label, x)
-    parts += axis
-    left = _LEFT
-    for number, (name, values) in enumerate(series.items()):
-        colour = _COLOURS[number % len(_COLOURS)]
-        stroke = f'stroke="{colour}" stroke-width="2" stroke-dasharray="{_DASHES[number // len(_COLOURS) % 3]}"'
-        parts += _line(values, stroke, x, y)
-        parts += _points(name, labels, values, intervals.get(name), colour, x, y)
-        width = 40 + _CHARACTER * min(len(name), 2 * _LONGEST_LABEL)
-        if left > _LEFT and left + width > _WIDTH:
-            left, height = _LEFT, height + 18
-        parts.append(f'<path d="M{left} {height + 14}h18" {stroke}/>')
-        parts.append(f'<text x="{left + 24}" y="{height + 18}">{_text(name, 2 * _LONGEST_LABEL)}</text>')
-        left += width
-    height += 32
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" width="{_WIDTH}" height="{height}" '
-        f'role="img" font-family="system-ui, sans-serif" font-size="12" fill="#1f2733"><title>{_text(title)}</title>'
-        f'<rect width="{_WIDTH}" height="{height}" fill="#fff"/>{"".join(parts)}</svg>\n'
-    )
+    return svg(title or f"{', '.join(series)} by {x_label}", (6.6, 3), draw)
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    """Round values that cover the range in about five steps."""
-    if math.isclose(low, high, abs_tol=1e-9):
-        margin = max(1, abs(low) / 100)
-        low, high = low - margin, high + margin
-    rough = (high - low) / 5
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    return [count * step for count in range(math.floor(low / step), math.ceil(high / step) + 1)]
+def svg(name: str, inches: tuple[float, float], draw: Callable[["Axes"], None], *, key: str = "") -> str:
+    """`name` is the accessible name. Plots of one page must differ in it or in `key`, which make their ids unique.
+
+    `draw` passes all text through `plain`. An artist's `url` becomes its tooltip.
+    """
+    from matplotlib import style  # Imported here, since it takes half a second.
+    from matplotlib.figure import Figure
+
+    text, salt = io.StringIO(), {"svg.hashsalt": ascii((name, key))}
+    with _STYLE_LOCK, style.context(["default", _STYLE, salt]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(inches)
+        draw(figure.subplots())
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", bbox_inches="tight", metadata=no_metadata)
+    return _embeddable(text.getvalue(), plain(name))
 
 
-def _x_axis(labels: Sequence[str], title: str, x: Scale) -> tuple[list[str], int]:
-    """The labels, slanted if they would touch, and where the axis ends."""
-    shown = list(enumerate(labels))[:: max(1, math.ceil(len(labels) / _MOST_X_LABELS))]
-    widest = _CHARACTER * min(max(map(len, labels), default=0), _LONGEST_LABEL)
-    slanted = widest * len(shown) > _RIGHT - _LEFT
-    turn, anchor = (" rotate(-60)", "end") if slanted else ("", "middle")
-    parts = [
-        f'<text transform="translate({x(place)} {_BOTTOM + 18}){turn}" text-anchor="{anchor}">'
-        f"{_text(label, _LONGEST_LABEL)}</text>"
-        for place, label in shown
-    ]
-    bottom = _BOTTOM + 24 + (round(0.87 * widest) if slanted else 0)
-    if title:
-        bottom += 18
-        parts.append(f'<text x="{(_LEFT + _RIGHT) // 2}" y="{bottom - 4}" text-anchor="middle">{_text(title)}</text>')
-    return parts, bottom
+def short(value: object, limit: int = 80) -> str:
+    text = str(value)
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def _line(values: Sequence[float | None], stroke: str, x: Scale, y: Scale) -> Iterator[str]:
-    for _, unbroken in groupby(enumerate(values), key=lambda point: point[1] is None):
-        points = [f"{x(place)},{y(value)}" for place, value in unbroken if value is not None]
-        if len(points) > 1:
-            yield f'<polyline points="{" ".join(points)}" fill="none" {stroke}/>'
+def plain(value: object, limit: int = 200) -> str:
+    """One line of characters that XML allows."""
+    return _NOT_XML.sub(" ", short(value, limit))
 
 
-def _points(
-    name: str,
-    labels: Sequence[str],
-    values: Sequence[float | None],
-    spans: Sequence[Interval | None] | None,
-    colour: str,
-    x: Scale,
-    y: Scale,
-) -> Iterator[str]:
-    for place, value in enumerate(values):
-        if spans and (span := spans[place]):
-            yield f'<path d="M{x(place)} {y(span[0])}V{y(span[1])}" stroke="{colour}" stroke-width="5" opacity=".25"/>'
-        if value is not None:
-            hint = _text(f"{name}, {labels[place]}: {value:g}")
-            yield f'<circle cx="{x(place)}" cy="{y(value)}" r="3.5" fill="{colour}"><title>{hint}</title></circle>'
-
-
-def _text(text: str, most: int = 200) -> str:
-    return escape(_NOT_XML.sub("\ufffd", text if len(text) <= most else f"{text[: most - 1]}…"))
+def _embeddable(text: str, name: str) -> str:
+    """Turns styles, which the report's content policy forbids, into attributes, and links into tooltips."""
+    root = ElementTree.fromstring(re.sub(r' xmlns="[^"]*"|<style.*?</style>', "", text, count=2))
+    for element in list(root.iter()):
+        element.attrib.update(re.findall(r"([\w-]+): ([^;]+)", element.attrib.pop("style", "")))
+        if element.tag == "g":
+            element.attrib.pop("id", None)  # These repeat in every plot.
+        elif element.tag == "use":
+            element.set("href", element.attrib.pop(_HREF))
+        elif element.tag == "a":
+            ElementTree.SubElement(element, "title").text = element.get(_HREF)
+            element.tag, element.attrib = "g", {}
+    root.attrib |= {"xmlns": "http://www.w3.org/2000/svg", "role": "img", "aria-label": name}
+    return ElementTree.tostring(root, "unicode")

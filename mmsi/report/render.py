@@ -1,4 +1,4 @@
-"""`report.html`: one file that asks for nothing else, and stays under 20 MB whatever the run."""
+"""`report.html`: one offline file, under 20 MB for any run."""
 
 import base64
 import hashlib
@@ -14,10 +14,9 @@ from mmsi import storage
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
-from mmsi.records import Participant
 from mmsi.report import cards
 from mmsi.report.cards import Card
-from mmsi.report.plots import line_plot
+from mmsi.report.plots import line_plot, short
 from mmsi.report.previews import Previews, Wanted
 from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
 from mmsi.run.bottleneck import advice
@@ -30,27 +29,24 @@ _VERDICTS = {**CAUSES, MISSED: "Missed", PARTLY: "Partly right", UNSCORED: "No g
 
 
 def wanted_previews(shown: Sequence[Card]) -> list[Wanted]:
-    """In the order of `shown`, so that the least telling samples lose theirs when time runs out."""
-    found: list[Wanted | None] = []
-    for card in shown:
-        found += [card.frame, *_references(card.participants)]
-    return list(dict.fromkeys(filter(None, found)))
+    """In the order of `shown`, so that the last samples lose their previews if time runs out."""
+    return list(dict.fromkeys(wanted for card in shown for wanted in _previews_of(card)))
 
 
 def render(
     record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], previews: Previews, *, lead: Markup | None = None
 ) -> bytes:
-    """`shown` has the most telling sample first. Those that do not fit are left out.
+    """`shown` is in order of priority. Samples that do not fit are left out.
 
-    `lead` opens the page. Where no sample has a gold answer, it takes the place of the figures on accuracy.
+    `lead` opens the page. It replaces the accuracy figures if no sample has a gold answer.
     """
-    environment = _environment()
-    parts: Any = environment.get_template("sample.html.jinja").module
-    temporal: Any = environment.get_template("temporal.html.jinja").module
+    jinja = environment()
+    parts: Any = jinja.get_template("sample.html.jinja").module
+    temporal: Any = jinja.get_template("temporal.html.jinja").module
     faces = record["settings"]["report"]["faces"]
     scenes: dict[str, tuple[int, Markup]] = {}
     kept: list[tuple[Card, Markup, Markup]] = []
-    room = SAMPLE_BYTES
+    room = SAMPLE_BYTES - len(lead or "")
     for number, card in enumerate(shown):
         clip = card.scored.sample.clip
         is_new = clip.scene not in scenes
@@ -66,13 +62,12 @@ def render(
     kept.sort(key=lambda item: (item[0].verdict in (RIGHT, UNSCORED), item[0].scored.sample.row))
 
     style, script = ((_PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
-    page = environment.get_template("report.html.jinja").render(
+    page = jinja.get_template("report.html.jinja").render(
         record=record,
         metrics={"temporal": {}, **metrics},
         lead=lead,
         name=PurePosixPath(storage.redact(record["corpus"])).parent.name,
         settings=flatten(record["settings"]),
-        calibration_plot=Markup(_calibration_plot(metrics["calibration"])),
         kept=kept,
         shown=[card for card, _, _ in kept],
         scenes=scenes,
@@ -84,23 +79,25 @@ def render(
     return _encoded(page)
 
 
-def _references(participants: Sequence[Participant]) -> Iterator[Wanted]:
-    for who in participants[: cards.MOST_PARTICIPANTS]:
+def _previews_of(card: Card) -> Iterator[Wanted]:
+    yield from filter(None, [card.frame])
+    for who in card.participants[: cards.MAX_PARTICIPANTS]:
         yield from (Wanted("image", file) for file in who.images[:1])
         yield from (Wanted("voice", file) for file in who.voices[:1])
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
+def environment() -> jinja2.Environment:
+    """Finds the report's templates by name, and others by their path under `mmsi/`."""
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([_PAGE, _PAGE.parents[1]]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "short": _short,
+    jinja.filters |= {
+        "short": short,
         "redact": lambda value: storage.redact(str(value)),
         "percent": lambda value: "\N{EN DASH}" if value is None else f"{value:.1f}%",
         "number": lambda value: f"{value:,}",
@@ -109,22 +106,18 @@ def _environment() -> jinja2.Environment:
         "advice": advice,
         "span": span,
         "task": task_title,
+        "calibration_plot": _calibration_plot,
     }
-    environment.globals |= {"VERDICTS": _VERDICTS, "TITLES": ATTRIBUTION_TITLES, "Wanted": Wanted, "limits": cards}
-    environment.globals["CORRECTED"] = CORRECTED
-    return environment
+    jinja.globals |= {"VERDICTS": _VERDICTS, "TITLES": ATTRIBUTION_TITLES, "Wanted": Wanted, "limits": cards}
+    jinja.globals["CORRECTED"] = CORRECTED
+    return jinja
 
 
-def _calibration_plot(calibration: Mapping[str, Any]) -> str:
+def _calibration_plot(calibration: Mapping[str, Any]) -> Markup:
     bins = calibration["bins"]
     labels = ["{}-{}".format(*each["range"]) for each in bins]
     series = {"Accuracy": [each["accuracy"] for each in bins], "Mean confidence": [each["confidence"] for each in bins]}
-    return line_plot("", labels, series, "%", x_label="Confidence, %", y_range=(0, 100))
-
-
-def _short(value: object, most: int = 80) -> str:
-    text = str(value)
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return Markup(line_plot("", labels, series, "%", x_label="Confidence, %", y_range=(0, 100)))
 
 
 def _hash(text: str) -> str:

@@ -12,7 +12,7 @@ _FULL = 1 - 1e-6
 
 
 def verdict(scored: Scored) -> str:
-    """A cause, or one of the above. A failure is worth a look even where there is no gold answer."""
+    """An error cause, or one of the constants above. A failure is reported even without a gold answer."""
     if scored.outcome == "failed":
         return "failed"
     if scored.score is not None and not scored.cause:
@@ -21,7 +21,7 @@ def verdict(scored: Scored) -> str:
 
 
 class Selection:
-    """Chooses by a hash of the id, so that two nights show the same samples as far as they can."""
+    """Chooses by a hash of the id, so that runs on one corpus show mostly the same samples."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -35,7 +35,7 @@ class Selection:
         (heapq.heappush if len(group) < self._most else heapq.heappushpop)(group, entry)
 
     def chosen(self) -> list[Scored]:
-        """The most telling first. The groups take turns, so that a rare cause is not crowded out."""
+        """Mistakes first, round-robin over the groups, so that rare causes are shown too."""
         ranked = [
             (name in (RIGHT, UNSCORED), turn, position, scored)
             for (name, _), group in self._groups.items()

@@ -79,7 +79,7 @@ class Table:
 
     def write(self, folder: str) -> None:
         status = "complete" if all(row.status == "complete" for row in self.cells) else "incomplete"
-        # First, since it is what marks the other files as ours.
+        # Written first: it marks the folder as a sweep's.
         record.write_json(folder, RECORD, {"format_version": FORMAT_VERSION, "status": status, **asdict(self)})
         # With its byte order mark, a spreadsheet reads the CSV as UTF-8.
         for name, text in ((MARKDOWN, self.markdown()), (CSV, f"\ufeff{self.csv()}"), (PLOT, self.plot())):

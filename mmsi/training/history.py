@@ -1,4 +1,4 @@
-"""How one adapter's training has gone so far, and its plot."""
+"""An adapter's training history, and its loss curve."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ from typing import Any
 from mmsi.grouping import groups
 from mmsi.report.plots import line_plot
 
-_MOST_POINTS = 60
+_MAX_POINTS = 60
 
 
 @dataclass(slots=True)
 class History:
-    """All that a checkpoint holds beside tensors. It is stored as JSON."""
+    """A checkpoint's state other than tensors, stored as JSON."""
 
     losses: list[float | None] = field(default_factory=list)  # Of each step. None: all its samples failed.
     epochs: list[dict[str, Any]] = field(default_factory=list)
@@ -35,7 +35,7 @@ class History:
 
     def curve(self, title: str) -> str:
         """Each point is the mean of the steps since the one before."""
-        width = math.ceil(self.step / _MOST_POINTS)
+        width = math.ceil(self.step / _MAX_POINTS)
         training = [_mean(group) for group in groups(self.losses, width)]
         held_out = {
             (each["step"] - 1) // width: each["validation"]["loss"] for each in self.epochs if each["validation"]

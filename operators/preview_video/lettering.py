@@ -11,7 +11,7 @@ from mmsi.errors import Refusal
 # Pillow finds these among the system's fonts. Its own has little beyond ASCII.
 _USUAL_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSans-Regular.ttf", "LiberationSans-Regular.ttf")
 _NO_CHARACTER = "\uffff"
-_PLATE = (0, 0, 0, 190)
+_BACKGROUND = (0, 0, 0, 190)
 
 Colour = tuple[int, int, int]
 
@@ -37,13 +37,13 @@ class Lettering:
         *,
         centred: bool = False,
     ) -> None:
-        """One line on a dark plate `line_height(size)` high, made smaller or moved if it would leave the picture."""
+        """One line on a dark box `line_height(size)` high, made smaller or moved if it would leave the picture."""
         room, margin = draw.im.size[0], size // 4
         length = self._sized(size=size).getlength(text)
         font = self._sized(size=max(6, min(size, int(size * (room - 2 * margin) / max(1.0, length)))))
         width = font.getlength(text) + 2 * margin
         left, top = max(0.0, min(at[0] - centred * width / 2, room - width)), max(0.0, at[1])
-        draw.rectangle((left, top, left + width, top + line_height(size) - 1), fill=_PLATE)
+        draw.rectangle((left, top, left + width, top + line_height(size) - 1), fill=_BACKGROUND)
         draw.text((left + margin, top + line_height(size) / 2), text, fill=colour, font=font, anchor="lm")
 
 

@@ -10,7 +10,7 @@ from mmsi.exports.subtitles import LONGEST_SECONDS, Subtitle, clock, one_line
 from mmsi.records import Person
 from operators.preview_video.lettering import Colour, Lettering, line_height
 
-BOX_SECONDS = 1.0  # A box is known in one frame. It is shown for long enough to be seen, and says when that was.
+BOX_SECONDS = 1.0  # Boxes come from one frame, and are shown for this long before it.
 _WHITE = (255, 255, 255)
 _STRANGER = (190, 190, 190)
 _COLOURS = ((255, 190, 40), (90, 190, 255), (70, 220, 150), (255, 130, 200), (255, 120, 80), (190, 160, 255))
@@ -43,7 +43,7 @@ class Overlay:
         def end_of(observation: Observation) -> float:
             return min(observation.end or duration, duration)
 
-        # Those that end next. Two questions may be asked of one frame.
+        # The observations that end next. Several samples may end on one frame.
         first = bisect_right(self._observations, time, key=end_of)
         if first < len(self._observations) and (end := end_of(self._observations[first])) - time <= BOX_SECONDS:
             self._draw_observations(

@@ -1,4 +1,4 @@
-"""A recording as a steady film, read a few seconds at a time. The decoder runs apart, where it may crash or hang."""
+"""A recording at a constant frame rate, decoded a few seconds at a time in a child process that may crash."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Film:
+class Video:
     duration: float  # Of the whole recording.
     seconds: float  # Of the part that is shown.
     spans: Iterator[Span]
@@ -43,7 +43,7 @@ class ReadSpans:
     def __call__(self, wanted: Sequence[tuple[str, float, int]]) -> list[Span | SampleError]:
         try:
             return [_read(*each) for each in wanted]
-        except SampleError as error:  # The message says it all, and no traceback need reach the console.
+        except SampleError as error:  # Returned, so that the child prints no traceback.
             return [error]
 
 
@@ -59,7 +59,7 @@ class SpanReader:
     def __exit__(self, *exception: object) -> None:
         self._operator.close()
 
-    def film(self, video: str, start: float, end: float) -> Film:
+    def film(self, video: str, start: float, end: float) -> Video:
         duration = self._span(video, 0.0, 0).duration
         if start >= duration:
             raise SampleError(f"{storage.redact(video)} lasts {duration:.1f} s, which is over by --start {start:g}.")
@@ -67,7 +67,7 @@ class SpanReader:
         count = max(1, math.ceil(round(seconds * RATE, 3)))
         firsts = range(0, count, _SPAN_FRAMES)
         spans = (self._span(video, start + first / RATE, min(_SPAN_FRAMES, count - first)) for first in firsts)
-        return Film(duration, seconds, spans)
+        return Video(duration, seconds, spans)
 
     def _span(self, video: str, start: float, count: int) -> Span:
         try:

@@ -77,7 +77,7 @@ def listed(page):
 def test_the_overview_shows_the_runs_figures(opened, run):
     page = opened(run)
     assert page.locator("#headline strong").all_inner_texts()[:3] == ["0.0%", "50.0%", "25.0%"]
-    assert page.locator("#calibration circle").count() == 4
+    assert page.get_by_role("img", name="Accuracy, Mean confidence by Confidence").locator("title").count() == 4
     assert "asr" in page.inner_text("#stages")
     assert "gone.mp4 is missing" in page.inner_text("#failures")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from jobs.traces.preparing import TeachingRequest, prepare
-from jobs.traces.reviewing import Reviewing
+from jobs.traces.reviewing import ReviewSession
 from jobs.traces.server import ReviewServer
 from jobs.traces.teaching import make_traces
 from mmsi.reasoning.players import number_players
@@ -41,9 +41,11 @@ def served():
     with ExitStack() as cleanup:
 
         def serve(run, corpus=None):
-            server = cleanup.enter_context(ReviewServer(cleanup.enter_context(closing(Reviewing(run, corpus))), 0))
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            cleanup.callback(server.shutdown)
+            server = ReviewServer(cleanup.enter_context(closing(ReviewSession(run, corpus))), 0)
+            thread = threading.Thread(target=server.run, args=[[server.socket]], daemon=True)
+            thread.start()
+            cleanup.callback(thread.join)
+            cleanup.callback(setattr, server, "should_exit", True)
             return server
 
         yield serve

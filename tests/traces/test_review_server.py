@@ -36,8 +36,8 @@ def send(port, path, decision=None, **headers):
 
 
 def opened(server):
-    paths = [f"/traces/{row['key']}" for row in json.loads(send(server.server_port, "/traces").content)]
-    return server.server_port, paths
+    paths = [f"/traces/{row['key']}" for row in json.loads(send(server.port, "/traces").content)]
+    return server.port, paths
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_decisions_reach_training_at_once_and_the_original_stays(run, served):
     reviewed = kept_traces(run, reviewed_only=True)
     assert {name: trace.reply for name, trace in reviewed.items()} == {"s0": trace_for("Player0"), "s1": EDITED}
     assert table(run, "traces")[1]["reply"] == trace_for("Player1")
-    assert [row["decision"] for row in served(run).reviewing.listing()] == ["accepted", "edited", "discarded", None]
+    assert [row["decision"] for row in served(run).session.listing()] == ["accepted", "edited", "discarded", None]
 
 
 def test_an_edit_outlives_a_change_of_mind(run, served):
@@ -95,7 +95,7 @@ def test_a_decision_that_cannot_be_stored_does_not_count(run, served, tmp_path):
     port, paths = opened(server)
     (tmp_path / "traces" / "reviews").touch()
     assert send(port, paths[0], {"action": "accept"}).status == 500
-    assert server.reviewing.listing()[0]["decision"] is None
+    assert server.session.listing()[0]["decision"] is None
 
 
 def test_only_its_own_page_is_answered(run, served):
@@ -114,7 +114,28 @@ def test_only_its_own_page_is_answered(run, served):
     assert send(port, paths[0], {"action": "accept"}, Content_Type="text/plain").status == 415
     assert kept_traces(run, reviewed_only=True) == {}
     assert send(port, "/", Host="localhost:9000", Origin="http://localhost:9000").status == 200  # Through a tunnel.
-    assert server.server_address[0] == "127.0.0.1"
+    assert server.socket.getsockname()[0] == "127.0.0.1"
+
+
+def test_a_decision_must_be_small_valid_json_sent_to_its_trace(run, served):
+    port, paths = opened(served(run))
+    accept = {"action": "accept"}
+    assert send(port, f"{paths[0]}/clip", accept).status == 415
+    assert send(port, paths[0], accept, Content_Length=str(2**20 + 1)).status == 413
+    assert send(port, paths[1], accept | {"text": EDITED.replace("point", "\ud800")}).status == 400
+    assert send(port, "/traces/unknown", accept).status == send(port, "/", accept).status == 404
+    assert kept_traces(run, reviewed_only=True) == {}
+
+
+def test_every_reply_has_the_content_policy_and_a_port_in_use_is_refused(run, served):
+    server = served(run)
+    replies = [send(server.port, path) for path in ("/", "/review.js", "/traces", "/docs")]
+    replies.append(send(server.port, "/", Origin="null"))
+    assert [reply.status for reply in replies] == [200, 200, 200, 404, 403]
+    assert all("default-src 'self'" in reply.headers["Content-Security-Policy"] for reply in replies)
+    assert json.loads(replies[-1].content) == {"error": f"only the page at {server.url} is answered"}
+    with pytest.raises(Refusal, match="Choose another --port"):
+        type(server)(server.session, server.port)
 
 
 def test_no_file_is_served_by_its_path(run, served):
@@ -136,7 +157,7 @@ def test_what_cannot_be_reviewed_is_refused_and_a_moved_corpus_can_be_named(run,
     moved = str((tmp_path / "corpus").rename(tmp_path / "moved"))
     with pytest.raises(Refusal, match="--corpus"):
         served(run)
-    assert len(served(run, moved).reviewing.listing()) == 4
+    assert len(served(run, moved).session.listing()) == 4
 
 
 @pytest.mark.slow
@@ -175,7 +196,7 @@ def test_the_command_names_its_page_and_ends_with_a_tally(run):
     command = [sys.executable, "-m", "jobs.review_traces", run]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         try:
-            port, paths = opened(SimpleNamespace(server_port=urlsplit(process.stdout.readline().split()[2]).port))
+            port, paths = opened(SimpleNamespace(port=urlsplit(process.stdout.readline().split()[2]).port))
             send(port, paths[0], {"action": "discard"})
             process.send_signal(signal.SIGINT)
             out, _ = process.communicate(timeout=300)

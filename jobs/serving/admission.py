@@ -1,4 +1,4 @@
-"""What is settled before, and while, a request's body is read: its token, its place in the queue and its size."""
+"""Admission control: a request's token, the queue's length, and the upload's size and duration."""
 
 import asyncio
 from urllib.parse import urlsplit
@@ -14,12 +14,12 @@ from mmsi.settings.serve import ServeSettings
 RETRY_LATER = {"Retry-After": "10"}
 
 
-class Gate:
+class Admission:
     """ASGI middleware. GET and HEAD pass: they reach only the health check and the API's description."""
 
     def __init__(self, app: ASGIApp, limits: ServeSettings, token: Token | None) -> None:
         self._app, self._limits, self._token = app, limits, token
-        self._inside = 0
+        self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
@@ -30,11 +30,11 @@ class Gate:
         except HTTPException as error:
             await JSONResponse({"detail": error.detail}, error.status_code, error.headers)(scope, receive, send)
             return
-        self._inside += 1
+        self._in_flight += 1
         try:
-            await self._app(scope, self._metered(receive), send)
+            await self._app(scope, self._limited(receive), send)
         finally:
-            self._inside -= 1
+            self._in_flight -= 1
 
     def _admit(self, headers: Headers) -> None:
         if self._token is None and not _from_this_machine(headers):
@@ -46,17 +46,17 @@ class Gate:
             raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
         if (declared := headers.get("content-length", "")).isdecimal():
             self._check_size(float(declared))
-        if self._inside >= self._limits.max_requests:
+        if self._in_flight >= self._limits.max_requests:
             reason = f"the queue is full, at {self._limits.max_requests} (serve.max_requests). Try again later."
             raise HTTPException(503, reason, RETRY_LATER)
 
-    def _metered(self, receive: Receive) -> Receive:
-        """A request need not declare its size, and one that never ends would keep its place in the queue."""
+    def _limited(self, receive: Receive) -> Receive:
+        """Limits the body as it arrives: its size may be undeclared, and a stalled upload holds a queue slot."""
         allowed = self._limits.upload_deadline
         deadline: float | None = asyncio.get_running_loop().time() + allowed
         size = 0
 
-        async def metered() -> Message:
+        async def limited() -> Message:
             nonlocal deadline, size
             try:
                 async with asyncio.timeout_at(deadline):
@@ -69,7 +69,7 @@ class Gate:
                 deadline = None
             return message
 
-        return metered
+        return limited
 
     def _check_size(self, size: float) -> None:
         most = self._limits.max_upload_mb
@@ -78,7 +78,7 @@ class Gate:
 
 
 def _from_this_machine(headers: Headers) -> bool:
-    """Any web page can make its visitor's browser post to loopback, under this address or a name of its own."""
+    """Checks Host and Origin, since any web page can post to loopback, directly or by DNS rebinding."""
     try:
         addresses = (f"//{headers.get('host', '')}", *headers.getlist("origin"))
         return all(is_loopback(urlsplit(address).hostname or "") for address in addresses)
