@@ -18,14 +18,17 @@ if TYPE_CHECKING:
 _MAX_PEOPLE = 12
 _COLOURS = ("#0072b2", "#c24e00", "#00805d", "#a8457d", "#8f6a00", "#6a51c4", "#00798a", "#8a4b3a")  # As in report.css.
 _BEND = 0.15  # Of an arrow's length, so that the two arrows of a pair do not cover each other.
-_TEXT: dict[str, Any] = {"ha": "center", "va": "center", "bbox": {"color": "white", "pad": 0.5}}
+_NODE_RADIUS = 0.15  # The ring's is 1.
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+_ARROW: dict[str, Any] = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={_BEND}", "mutation_scale": 14}
+_ARROW |= {"alpha": 0.7, "shrinkA": 0, "shrinkB": 0}  # Matplotlib is slow to shorten a curve.
 
 
 def overview(tally: Tally, figures: Mapping[str, Any]) -> Markup:
     graphs = []
     for number, one in enumerate(sorted(tally.conversations.values(), key=lambda c: (-c.addresses.total(), c.name))):
         people = _people(one)
-        graph = svg("Who addresses whom", (4.2, 4.2), partial(_draw_graph, one, people), key=str(number))
+        graph = svg("Who addresses whom", (4.4, 3.3), partial(_draw_graph, one, people), key=str(number))
         graphs.append((one, people, Markup(graph)))
     histogram = Markup(svg("Answers by confidence", (6, 2), partial(_draw_histogram, tally.confidences)))
     template = environment().get_template("labelling/overview.html.jinja")
@@ -46,21 +49,26 @@ def _draw_histogram(counts: Mapping[bool, list[int]], axes: "Axes") -> None:
 
 
 def _draw_graph(conversation: Conversation, people: list[str], axes: "Axes") -> None:
-    from matplotlib.patches import FancyArrowPatch
+    from matplotlib.patches import Circle, FancyArrowPatch
 
     points = {name: -cmath.rect(1, -cmath.tau * number / len(people)) for number, name in enumerate(people)}
-    xy = {name: (point.real, point.imag) for name, point in points.items()}
     colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(people)}
-    for name, (x, y) in xy.items():
-        axes.plot(x, y, "o", markersize=22, color=colours[name])
-        axes.text(x, y + (0.23 if y > 0.01 else -0.23), plain(name, 20), color=colours[name], **_TEXT)
+    for name, point in points.items():
+        axes.add_artist(Circle(_xy(point), _NODE_RADIUS, color=colours[name]))
+        label = point + (0.27j if point.imag > 0.01 else -0.27j)
+        axes.text(*_xy(label), plain(name, 20), color=colours[name], zorder=4, **_CENTRED)
     for (speaker, addressee), count in sorted(conversation.addresses.items()):
         if speaker in points and addressee in points:
+            source, target = points[speaker], points[addressee]
+            gap = cmath.rect(1.2 * _NODE_RADIUS, cmath.phase(target - source) - 2 * _BEND)
+            start, end = source + gap, target - gap * cmath.rect(1, 4 * _BEND)
             style = {"color": colours[speaker], "url": plain(f"{speaker} addresses {addressee}: {count}")}
-            arrow = FancyArrowPatch(xy[speaker], xy[addressee], shrinkA=14, shrinkB=14, alpha=0.7, **style)
-            arrow.set(arrowstyle="-|>", connectionstyle=f"arc3,rad={_BEND}", mutation_scale=14)
-            axes.add_artist(arrow).set_linewidth(1 + 3 * count / max(conversation.addresses.values()))
-            middle = points[speaker] + (points[addressee] - points[speaker]) * (1 - 1j * _BEND) / 2
-            axes.text(middle.real, middle.imag, str(count), **style, **_TEXT)
-    axes.set(xlim=(-1.35, 1.35), ylim=(-1.35, 1.35), aspect="equal")
+            width = 1 + 3 * count / max(conversation.addresses.values())
+            axes.add_artist(FancyArrowPatch(_xy(start), _xy(end), linewidth=width, **style, **_ARROW))
+            axes.text(*_xy(start + (end - start) * (1 - 1j * _BEND) / 2), str(count), **style, **_CENTRED)
+    axes.set(xlim=(-1.9, 1.9), ylim=(-1.425, 1.425), position=(0, 0, 1, 1))
     axes.set_axis_off()
+
+
+def _xy(point: complex) -> tuple[float, float]:
+    return point.real, point.imag

@@ -59,6 +59,7 @@ def line_plot(
         crowded = len(labels) * (max(map(len, labels), default=0) + 1) > _LINE_CHARACTERS
         axes.set_xticks(ticks, labels, rotation=60 * crowded, ha="right" if crowded else "center")
         axes.set(title=plain(title, 70), xlabel=plain(x_label), ylabel=plain(y_label, 40), ylim=y_range)
+        axes.set_xlim(-0.5, max(1, len(x_labels)) - 0.5)
         axes.grid(axis="y", color="#e2e5ea")
         if names := [plain(name, 56) for name in series]:
             below = 0.5, axes.transAxes.inverted().transform(axes.get_tightbbox())[0, 1]
@@ -80,9 +81,10 @@ def svg(name: str, inches: tuple[float, float], draw: Callable[["Axes"], None], 
     with _STYLE_LOCK, style.context(["default", _STYLE, salt]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(inches)
-        draw(figure.subplots())
+        draw(axes := figure.subplots())
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", bbox_inches="tight", metadata=no_metadata)
+        # Making room for the axes' labels takes a second pass.
+        figure.savefig(text, format="svg", bbox_inches="tight" if axes.axison else None, metadata=no_metadata)
     return _embeddable(text.getvalue(), plain(name))
 
 
