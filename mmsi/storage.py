@@ -4,6 +4,7 @@ import io
 import os
 import posixpath
 import re
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -175,16 +176,25 @@ def write(location: str, data: bytes) -> None:
         store, path = filesystem(location)
         retrying(location, lambda: store.pipe_file(path, data))
         return
-    target = Path(location)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # Table readers skip names with a leading dot.
-    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+    with replacing(location) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def replacing(location: str) -> Iterator[Path]:
+    """A local file to write, which replaces `location` unless the block raises."""
+    folder = Path(os.path.dirname(location) if is_local(location) else tempfile.gettempdir())
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f".{uuid.uuid4().hex}.draft"  # Table readers skip names with a leading dot.
     try:
         with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
+            yield draft
             os.fsync(file.fileno())
-        draft.replace(target)
+        if is_local(location):
+            draft.replace(location)
+        else:
+            store, path = filesystem(location)
+            retrying(location, lambda: store.put_file(str(draft), path))
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,11 +3,8 @@
 import argparse
 import math
 import os
-import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing
 
 from tqdm import tqdm
 
@@ -20,9 +17,9 @@ from mmsi.exports.names import PREVIEW_MARK
 from mmsi.exports.stored import Recording, StoredRun
 from mmsi.exports.subtitles import subtitles_of
 from operators.preview_video.encoding import encode
-from operators.preview_video.lettering import Lettering
-from operators.preview_video.overlay import Observation, Overlay
+from operators.preview_video.overlay import Annotation, Overlay
 from operators.preview_video.reading import SpanReader
+from operators.preview_video.text import Font
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -36,25 +33,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def export(arguments: argparse.Namespace) -> list[str]:
     if arguments.end <= arguments.start:
         raise Refusal(f"--end {arguments.end:g} is not after --start {arguments.start:g}. Both are times, not lengths.")
-    lettering = Lettering(arguments.font)
+    font = Font(arguments.font)
     run, chosen = recordings.open_run(arguments)
     files = recordings.targets(arguments.output, ".mp4", chosen, PREVIEW_MARK)
     if sources := {_real(each.video) for each in run.recordings if each.video} & set(map(_real, files)):
         raise Refusal(f"{min(sources)} is one of the run's recordings, and would be lost. Choose another --output.")
 
     written, problems = [], []
-    with SpanReader() as reader:
+    with closing(SpanReader()) as reader:
         for recording, file in zip(chosen, files, strict=True):
             try:
                 if recording.video is None:
                     raise SampleError(f"the samples of scene {recording.name} have no `video`.")
-                overlay = Overlay(subtitles_of(run.turns(recording)), list(_observations(run, recording)), lettering)
-                if missing := lettering.lacks(overlay.text):
+                overlay = Overlay(subtitles_of(run.turns(recording)), list(_annotations(run, recording)), font)
+                if missing := font.missing(overlay.text):
                     say(f"Warning: the font lacks letters of {recording.name}, such as {missing[0]}. Give --font.")
-                film = reader.film(recording.video, arguments.start, arguments.end)
-                bar = tqdm(desc=recording.name, total=math.ceil(film.seconds), unit="s", disable=None, ascii=True)
-                with bar, _drafted(file) as draft:
-                    for seconds in encode(film, overlay, draft):
+                video = reader.video(recording.video, arguments.start, arguments.end)
+                bar = tqdm(desc=recording.name, total=math.ceil(video.seconds), unit="s", disable=None, ascii=True)
+                with bar, recordings.writing(file), storage.replacing(file) as draft:
+                    for seconds in encode(video, overlay, str(draft)):
                         bar.update(math.ceil(seconds) - bar.n)
                 written.append(file)
             except SampleError as error:
@@ -66,31 +63,14 @@ def export(arguments: argparse.Namespace) -> list[str]:
     return written
 
 
-def _observations(run: StoredRun, recording: Recording) -> Iterator[Observation]:
+def _annotations(run: StoredRun, recording: Recording) -> Iterator[Annotation]:
     for clip in recording.clips:
-        row, verdict = run.answer(clip), None
+        row, caption = run.answer(clip), None
         if row and row["answer"]:
             sure = "" if row["confidence"] is None else f" ({row['confidence']:.0%})"
             verb = "addresses" if clip.task == "sti" else "refers to"
-            verdict = f"{row['last_speaker'] or 'The speaker'} {verb} {row['answer']}{sure}"
-        yield Observation(clip.end, tuple(run.people(clip)), verdict)
-
-
-@contextmanager
-def _drafted(location: str) -> Iterator[str]:
-    """A local file to write, which becomes `location` once it is whole. A video is too large to hold in memory."""
-    local = storage.is_local(location)
-    draft = Path(os.path.dirname(location) if local else tempfile.gettempdir(), f".{uuid.uuid4().hex}.draft")
-    recordings.write(str(draft), b"")
-    try:
-        yield str(draft)
-        if local:
-            draft.replace(location)
-        else:
-            store, path = storage.filesystem(location)
-            storage.retrying(location, lambda: store.put_file(str(draft), path))
-    finally:
-        draft.unlink(missing_ok=True)
+            caption = f"{row['last_speaker'] or 'The speaker'} {verb} {row['answer']}{sure}"
+        yield Annotation(clip.end, tuple(run.people(clip)), caption)
 
 
 def _real(location: str) -> str:

@@ -3,7 +3,8 @@
 import argparse
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from jobs.runner.console import say
 from mmsi import storage
@@ -79,8 +80,14 @@ def spoken(run: StoredRun, recording: Recording) -> list[Utterance]:
 
 
 def write(location: str, content: bytes) -> None:
-    try:
+    with writing(location):
         storage.write(location, content)
+
+
+@contextmanager
+def writing(location: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise Refusal(f"cannot write {location} ({error}). Choose another --output.") from error
 

@@ -1,19 +1,15 @@
 """Turns, answers and boxes as CSV, in which no cell is a formula."""
 
 import argparse
-import csv
-import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from jobs.exports import recordings
+from mmsi.exports.spreadsheet import to_csv
 from mmsi.exports.stored import Recording, StoredRun
 from mmsi.tasks import temporal_tasks
 
 Rows = Iterator[Sequence[object]]
 
-# In locales that separate by semicolons, a spreadsheet also starts a new cell after a semicolon or a line break.
-_BEFORE_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[ "]*[-+=@\uff0b\uff0d\uff1d\uff20])|\A(?=[\t\r\n])""")
 _ANSWER = ("last_speaker", "answer", "confidence", "outcome", "reasoning", "raw")
 
 add_options = recordings.add_options
@@ -35,15 +31,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
 
 
 def render(rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the system's code page.
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return _BEFORE_A_FORMULA.sub("'", value.replace("\0", ""))
-    return round(value, 4) if isinstance(value, float) else value
+    return to_csv([round(cell, 4) if isinstance(cell, float) else cell for cell in row] for row in rows).encode()
 
 
 def _turns(run: StoredRun, chosen: Sequence[Recording]) -> Rows:

@@ -1,7 +1,10 @@
 """Boxes around people, and their geometry."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from PIL import Image
 
 from mmsi.records import Box
 
@@ -22,6 +25,16 @@ def inside(corners: Sequence[float]) -> Box:
     """The part of a box that lies on the picture."""
     left, top, right, bottom = (min(1.0, max(0.0, float(value))) for value in corners)
     return left, top, right, bottom
+
+
+def in_pixels(box: Box, size: tuple[int, int]) -> Box:
+    return box[0] * size[0], box[1] * size[1], box[2] * size[0], box[3] * size[1]
+
+
+def crop(image: Image.Image, box: Box) -> Image.Image:
+    """Rounded outwards, so that it is never empty."""
+    left, top, right, bottom = in_pixels(box, image.size)
+    return image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
 
 
 def area(box: Box) -> float:

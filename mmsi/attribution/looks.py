@@ -17,11 +17,14 @@ _LEAST_VISIBLE = 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Look:
+class FrameDetections:
     time: float
     aspect: float  # The frame's width over its height.
     detections: tuple[Detection, ...]
     embeddings: Embeddings
+
+
+Look = FrameDetections  # The name that the people stage imports.
 
 
 def similarities(ones: Embeddings, others: Embeddings) -> Scores:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from mmsi.attribution.looks import Embeddings, Look, Scores, reference_similarities
-from mmsi.attribution.tracks import embeddings_of, follow_back, pooled
+from mmsi.attribution.looks import Embeddings, FrameDetections, Scores, reference_similarities
+from mmsi.attribution.tracks import embeddings_of, pooled, track_backwards
 from mmsi.records import Person
 from mmsi.settings.people import AppearanceScale
 
@@ -15,29 +15,29 @@ _COMMON_SHARE = 0.5
 _FORBIDDEN = -1e6
 
 
-def name_by_nearest(look: Look, references: Mapping[str, Embeddings]) -> tuple[Person, ...]:
+def name_by_nearest(frame: FrameDetections, references: Mapping[str, Embeddings]) -> tuple[Person, ...]:
     """The paper's rule: each box takes the name of its nearest reference image, even if another box has it too."""
     if not references:
-        return _unnamed(look)
+        return _unnamed(frame)
     names = list(references)
     # Whole crops alone, as in the paper.
-    scores = reference_similarities(look.embeddings[:, :1], [images[:, :1] for images in references.values()])
+    scores = reference_similarities(frame.embeddings[:, :1], [images[:, :1] for images in references.values()])
     return tuple(
         Person(names[row.argmax()], found.box, float(np.clip(row.max(), 0, 1)))
-        for found, row in zip(look.detections, scores, strict=True)
+        for found, row in zip(frame.detections, scores, strict=True)
     )
 
 
 def name_jointly(
-    looks: Sequence[Look], references: Mapping[str, Embeddings], scale: AppearanceScale
+    frames: Sequence[FrameDetections], references: Mapping[str, Embeddings], scale: AppearanceScale
 ) -> tuple[Person, ...]:
-    """The joint rule: judge each person of the last look by their whole track, and use each name at most once."""
-    last = looks[-1]
+    """The joint rule: judge each person of the last frame by their whole track, and use each name at most once."""
+    last = frames[-1]
     if not references or not last.detections:
         return _unnamed(last)
     names, images = list(references), list(references.values())
     scores = [
-        pooled(track, reference_similarities(embeddings_of(track), images)) for track in follow_back(looks, scale)
+        pooled(track, reference_similarities(embeddings_of(track), images)) for track in track_backwards(frames, scale)
     ]
     return tuple(
         Person(None if column is None else names[column], found.box, certainty * found.confidence)
@@ -86,5 +86,5 @@ def _best(options: Scores) -> tuple[list[int], float]:
     return columns.tolist(), float(options[rows, columns].sum())
 
 
-def _unnamed(look: Look) -> tuple[Person, ...]:
-    return tuple(Person(None, found.box, found.confidence) for found in look.detections)
+def _unnamed(frame: FrameDetections) -> tuple[Person, ...]:
+    return tuple(Person(None, found.box, found.confidence) for found in frame.detections)

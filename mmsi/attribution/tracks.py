@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmsi.attribution.looks import Embeddings, Look, Scores, similarities, visibilities
+from mmsi.attribution.looks import Embeddings, FrameDetections, Scores, similarities, visibilities
 from mmsi.settings.people import AppearanceScale
 
 # Distances are in heights of the person's box, so that they hold near and far. Costs are negative log likelihoods.
@@ -21,7 +21,7 @@ _CLEAR_LEAD = 4  # In spreads of the appearance model.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Step:
+class TrackPoint:
     """One person in one frame."""
 
     time: float
@@ -31,59 +31,59 @@ class Step:
     embedding: Embeddings
 
 
-Track = list[Step]
-"""The latest step first."""
+Track = list[TrackPoint]
+"""The latest point first."""
 
 
-def follow_back(looks: Sequence[Look], scale: AppearanceScale) -> list[Track]:
-    """A track for each person of the last look. `looks` are of one shot, in time order. A track may skip frames."""
-    tracks = [[step] for step in _steps(looks[-1])]
-    for look in reversed(looks[:-1]):
-        steps = _steps(look)
-        if not tracks or not steps:
+def track_backwards(frames: Sequence[FrameDetections], scale: AppearanceScale) -> list[Track]:
+    """A track for each person of the last frame. `frames` are of one shot, in time order. A track may skip frames."""
+    tracks = [[point] for point in _points(frames[-1])]
+    for frame in reversed(frames[:-1]):
+        points = _points(frame)
+        if not tracks or not points:
             continue
-        costs = np.array([_motion_costs(track, steps) + _appearance_costs(track, look, scale) for track in tracks])
+        costs = np.array([_motion_costs(track, points) + _appearance_costs(track, frame, scale) for track in tracks])
         for row, column in zip(*linear_sum_assignment(np.minimum(costs, _NO_LINK)), strict=True):
             if costs[row, column] < _NO_LINK:
-                tracks[row].append(steps[column])
+                tracks[row].append(points[column])
     return tracks
 
 
 def embeddings_of(track: Track) -> Embeddings:
-    return np.stack([step.embedding for step in track])
+    return np.stack([point.embedding for point in track])
 
 
 def pooled(track: Track, scores: Scores) -> Scores:
-    """The mean of one row of scores a step, in which frames that show more of the person count for more."""
-    return np.average(scores, axis=0, weights=[step.visibility * step.height for step in track])
+    """The mean of one row of scores a point, in which frames that show more of the person count for more."""
+    return np.average(scores, axis=0, weights=[point.visibility * point.height for point in track])
 
 
-def _steps(look: Look) -> list[Step]:
-    steps = []
+def _points(frame: FrameDetections) -> list[TrackPoint]:
+    points = []
     for found, visibility, embedding in zip(
-        look.detections, visibilities(look.detections), look.embeddings, strict=True
+        frame.detections, visibilities(frame.detections), frame.embeddings, strict=True
     ):
         left, top, right, bottom = found.box
-        head = np.array([(left + right) / 2 * look.aspect, top])
-        steps.append(Step(look.time, head, bottom - top, visibility, embedding))
-    return steps
+        head = np.array([(left + right) / 2 * frame.aspect, top])
+        points.append(TrackPoint(frame.time, head, bottom - top, visibility, embedding))
+    return points
 
 
-def _motion_costs(track: Track, steps: Sequence[Step]) -> Scores:
+def _motion_costs(track: Track, points: Sequence[TrackPoint]) -> Scores:
     known = track[-1]
-    gap = known.time - steps[0].time
+    gap = known.time - points[0].time
     expected, speed = known.head, _UNKNOWN_SPEED
     if len(track) > 1:
         expected = known.head + (known.head - track[-2].head) * gap / (track[-2].time - known.time)
         speed = _CHANGE_OF_SPEED
-    heights = np.array([step.height for step in steps])
-    distances = np.linalg.norm([step.head - expected for step in steps], axis=1) / np.maximum(heights, known.height)
+    heights = np.array([point.height for point in points])
+    distances = np.linalg.norm([point.head - expected for point in points], axis=1) / np.maximum(heights, known.height)
     size_costs = np.minimum((np.log(heights / known.height) / _CHANGE_OF_SIZE) ** 2 / 2, _MAX_SIZE_COST)
     return (distances / (_JITTER + speed * gap)) ** 2 / 2 + size_costs
 
 
-def _appearance_costs(track: Track, look: Look, scale: AppearanceScale) -> Scores:
-    alike = pooled(track, similarities(embeddings_of(track), look.embeddings))
+def _appearance_costs(track: Track, frame: FrameDetections, scale: AppearanceScale) -> Scores:
+    alike = pooled(track, similarities(embeddings_of(track), frame.embeddings))
     costs = (1 - alike) / (2 * scale.spread)
     # A clear match by appearance rules out whoever now has the person's position, as after a cut within one set.
     if alike.max() >= scale.same_person:

@@ -10,8 +10,8 @@ from mmsi.corpus.seen_rows import UnlistedScene
 from mmsi.records import Participant
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_SEAT_LABEL = re.compile(r".*\d|(.*[\W_])?[A-Za-z]")  # Player3, Speaker B: the same label serves every scene.
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_GENERIC_LABEL = re.compile(r".*\d|(.*[\W_])?[A-Za-z]")  # Player3, Speaker B: the same label serves every scene.
 _LONGEST_SERIAL = 2  # Letters, as in `table_b` and `ES2003a`.
 _MISSPELLING_SIMILARITY = 0.8  # One typo in five letters.
 _MOST_COMPARED = 2000
@@ -35,7 +35,7 @@ class SceneCheck:
         if self._unused:
             return f"The references list {listing(self._unused, 5)}, which no sample uses."
         for answer in scene.answers:
-            if answer in self._scene_of and (scene.shares_recording or not _SEAT_LABEL.fullmatch(answer)):
+            if answer in self._scene_of and (scene.shares_recording or not _GENERIC_LABEL.fullmatch(answer)):
                 return f"Its answer {shown(answer)} is a participant of {shown(self._scene_of[answer])}."
         return None if scene.has_recording else "It has no recording to enrol anybody from."
 
@@ -54,7 +54,7 @@ class SceneCheck:
 def _tokens(name: str) -> list[str]:
     """Words and numbers, without case, accents or leading zeros."""
     plain = "".join(mark for mark in unicodedata.normalize("NFKD", name) if not unicodedata.combining(mark))
-    return [token.lstrip("0") or "0" for token in _TOKEN.findall(_CAMEL_HUMP.sub(" ", plain).casefold())]
+    return [token.lstrip("0") or "0" for token in _TOKEN.findall(_CAMEL_CASE_BOUNDARY.sub(" ", plain).casefold())]
 
 
 def _key(tokens: list[str]) -> str:

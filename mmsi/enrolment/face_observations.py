@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mmsi.attribution.boxes import Detection
-from mmsi.attribution.looks import Look, visibilities
+from mmsi.attribution.looks import FrameDetections, visibilities
 from mmsi.chunking.chunk import FaceObservation
 from mmsi.enrolment.heads import find_face
 from mmsi.enrolment.mouths import mouth_motion
@@ -13,17 +13,17 @@ _LEAST_HEIGHT = 0.4  # Of the tallest box: anything smaller is in the background
 _FACELESS = 0.5  # A crop that shows no face makes a poorer reference.
 
 
-def face_observations(video: str, look: Look, frames: Sequence[Frame]) -> list[FaceObservation]:
-    """An observation of each person in `look`, which was taken of one of `frames`."""
-    if not look.detections:
+def face_observations(video: str, detected: FrameDetections, frames: Sequence[Frame]) -> list[FaceObservation]:
+    """An observation of each person in `detected`, which is of one of `frames`."""
+    if not detected.detections:
         return []
     times = [frame.time for frame in frames]
-    key = times.index(look.time)
+    key = times.index(detected.time)
     image, greys = frames[key].image(), [frame.image().convert("L") for frame in frames]
-    tallest = max(map(_height, look.detections))
+    tallest = max(map(_height, detected.detections))
     observations = []
     for found, visibility, embedding in zip(
-        look.detections, visibilities(look.detections), look.embeddings, strict=True
+        detected.detections, visibilities(detected.detections), detected.embeddings, strict=True
     ):
         if _height(found) < _LEAST_HEIGHT * tallest:
             continue
@@ -31,7 +31,7 @@ def face_observations(video: str, look: Look, frames: Sequence[Frame]) -> list[F
         motion = tuple(mouth_motion(times, greys, key, face)) if face else ()
         quality = found.confidence * visibility * _height(found) ** 0.5 * (1.0 if face else _FACELESS)
         observations.append(
-            FaceObservation(video, times[0], times[-1], look.time, found.box, quality, embedding, motion)
+            FaceObservation(video, times[0], times[-1], detected.time, found.box, quality, embedding, motion)
         )
     return observations
 

@@ -6,6 +6,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, uniform_filter
 from scipy.special import expit
 
+from mmsi.attribution.boxes import in_pixels
 from mmsi.records import Box
 
 _COLUMNS = 64  # The search runs on the box scaled to this width.
@@ -18,7 +19,7 @@ _COLOUR_BINS = 16
 
 def find_face(image: Image.Image, box: Box) -> Box | None:
     """The patch at the top of `box` that is most like skin and least like its surroundings, if there is a clear one."""
-    left, top, right, bottom = (share * side for share, side in zip(box, image.size * 2, strict=True))
+    left, top, right, bottom = in_pixels(box, image.size)
     step = (right - left) / _COLUMNS
     rows = max(1, min(round((bottom - top) / step), round(1.5 * _COLUMNS)))
     left, top, size = left - _MARGIN * step, top - _MARGIN * step, (_COLUMNS + 2 * _MARGIN, rows + _MARGIN)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from mmsi.attribution.boxes import in_pixels
 from mmsi.records import Box
 
 Patch = NDArray[np.float32]
@@ -41,7 +42,7 @@ def mouth_motion(
 
 
 def _patch(grey: Image.Image, face: Box, margin: int = 0) -> Patch:
-    left, top, right, bottom = (share * side for share, side in zip(face, grey.size * 2, strict=True))
+    left, top, right, bottom = in_pixels(face, grey.size)
     across, down = (right - left) / _WIDTH * margin, (bottom - top) / _HEIGHT * margin
     left, top, right, bottom = left - across, top - down, right + across, bottom + down
     # Only `crop` can reach past the picture's edge, and only `resize` takes fractions of a pixel.

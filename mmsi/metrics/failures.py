@@ -8,7 +8,7 @@ from mmsi.records import Result
 
 MOST_REASONS = 50
 _LONGEST_REASON = 500
-_PARTICULARS = re.compile(r"\S*/\S*|\d+(\.\d+)?")
+_PATHS_AND_NUMBERS = re.compile(r"\S*/\S*|\d+(\.\d+)?")
 
 
 class Failures:
@@ -19,7 +19,7 @@ class Failures:
         if not result.failure:
             return
         stage, reason = result.failure.stage, storage.redact(result.failure.reason)[:_LONGEST_REASON]
-        key = stage, _PARTICULARS.sub("", reason)
+        key = stage, _PATHS_AND_NUMBERS.sub("", reason)
         if key not in self._groups and len(self._groups) >= MOST_REASONS:
             key, reason = (stage, "/"), "Other reasons; see the failures/ table."
         first = {"stage": stage, "samples": 0, "first_sample": result.sample_id, "reason": reason}

@@ -1,7 +1,5 @@
 """A sweep's results as JSON, Markdown, CSV and a plot."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +8,7 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.exports.spreadsheet import to_csv
 from mmsi.metrics.figures import span
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES, SUBSTITUTE, headline_title, headlines
 from mmsi.report.plots import line_plot
@@ -29,7 +28,6 @@ _ATTRIBUTION = {
     "box_recall": "Box recall",
 }
 _ENDS = ("_low", "_high")
-_FORMULA = re.compile(r"[=+@-]")
 
 
 def _temporal_column(task: str, meteor: str | None) -> str:
@@ -81,8 +79,7 @@ class Table:
         status = "complete" if all(row.status == "complete" for row in self.cells) else "incomplete"
         # Written first: it marks the folder as a sweep's.
         record.write_json(folder, RECORD, {"format_version": FORMAT_VERSION, "status": status, **asdict(self)})
-        # With its byte order mark, a spreadsheet reads the CSV as UTF-8.
-        for name, text in ((MARKDOWN, self.markdown()), (CSV, f"\ufeff{self.csv()}"), (PLOT, self.plot())):
+        for name, text in ((MARKDOWN, self.markdown()), (CSV, self.csv()), (PLOT, self.plot())):
             storage.write(storage.join(folder, name), storage.redact(text).encode())
 
     def markdown(self) -> str:
@@ -99,16 +96,11 @@ class Table:
 
     def csv(self) -> str:
         columns = self._measured()
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(["cell", *columns, "samples", "failed", "status", "run", "label"])
-        for row in self.cells:
-            # A spreadsheet would take such a name for a formula.
-            name = f"'{row.name}" if _FORMULA.match(row.name) else row.name
-            writer.writerow(
-                [name, *map(row.figures.get, columns), row.samples, row.failed, row.status, row.run, self.label]
-            )
-        return text.getvalue()
+        rows = (
+            [row.name, *map(row.figures.get, columns), row.samples, row.failed, row.status, row.run, self.label]
+            for row in self.cells
+        )
+        return to_csv([["cell", *columns, "samples", "failed", "status", "run", "label"], *rows])
 
     def plot(self) -> str:
         plotted = [name for name in self._measured() if name in _PLOTTED]

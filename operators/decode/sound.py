@@ -32,7 +32,7 @@ _FIRST_PACKETS = 50
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Piece:
+class _Segment:
     time: float
     rate: int
     names: tuple[str, ...]
@@ -46,10 +46,10 @@ class _Piece:
 def first_sound_time(demuxer: Demuxer) -> float:
     run = packets_and_losses(demuxer, "audio", demuxer.from_start())
     packets = [item for item in itertools.islice(run, _FIRST_PACKETS) if not isinstance(item, Loss)]
-    pieces, _ = _decode(demuxer, packets)
-    if not pieces:
+    segments, _ = _decode(demuxer, packets)
+    if not segments:
         raise demuxer.source.error("has no sound that can be decoded: it is damaged or empty. Export it again.")
-    return next(_runs(pieces)).time
+    return next(_runs(segments)).time
 
 
 def read_sound(demuxer: Demuxer, origin: float, start: float, end: float, needed: tuple[float, float]) -> Sound:
@@ -71,10 +71,10 @@ def read_sound(demuxer: Demuxer, origin: float, start: float, end: float, needed
                 losses.add(item)
             elif (time := time_of(item)) is not None and time + length_of(item) > opens:
                 held.append((time, item))
-        pieces, undecodable = _decode(demuxer, (packet for time, packet in held if time < closes))
+        segments, undecodable = _decode(demuxer, (packet for time, packet in held if time < closes))
         # A decoder that starts in mid-stream may fail at first. The margins belong to the neighbouring blocks.
         losses |= {loss for loss in undecodable if opens <= loss.start - _MARGIN_SECONDS < opens + _BLOCK_SECONDS}
-        blocks.append(Sound.from_waveform(_block(pieces, opens)).samples)
+        blocks.append(Sound.from_waveform(_block(segments, opens)).samples)
     _refuse_losses(demuxer, losses, origin, *needed)
     offset = numbers[0] * block_samples
     return Sound(first / SAMPLE_RATE, np.concatenate(blocks)[first - offset : last - offset].copy())
@@ -99,8 +99,8 @@ def _items_from(demuxer: Demuxer, time: float) -> Iterator[av.Packet | Loss]:
     return iter(())
 
 
-def _decode(demuxer: Demuxer, packets: Iterable[av.Packet]) -> tuple[list[_Piece], list[Loss]]:
-    pieces: list[_Piece] = []
+def _decode(demuxer: Demuxer, packets: Iterable[av.Packet]) -> tuple[list[_Segment], list[Loss]]:
+    segments: list[_Segment] = []
     losses = []
     # Flushing leaves a decoder's noise generator where it was. A copy of the stream brings a new decoder with it.
     with av.open(io.BytesIO(), "w", format="null") as scratch:
@@ -118,43 +118,43 @@ def _decode(demuxer: Demuxer, packets: Iterable[av.Packet]) -> tuple[list[_Piece
                 if not 0 < frame.sample_rate <= MAX_SAMPLE_RATE:
                     raise demuxer.source.error(f"claims {frame.sample_rate} samples a second. Export it again.")
                 names = tuple(channel.name for channel in frame.layout.channels)
-                pieces.append(_Piece(time, frame.sample_rate, names, mixing.channels_of(frame)))
-                time += pieces[-1].length
+                segments.append(_Segment(time, frame.sample_rate, names, mixing.channels_of(frame)))
+                time += segments[-1].length
     # The codec's delay is trimmed from the front of the first frame, which keeps its packet's time.
-    if len(pieces) > 1 and 0 < pieces[1].time - pieces[0].time < 0.2:
-        pieces[0] = replace(pieces[0], time=pieces[1].time - pieces[0].length)
-    return pieces, losses
+    if len(segments) > 1 and 0 < segments[1].time - segments[0].time < 0.2:
+        segments[0] = replace(segments[0], time=segments[1].time - segments[0].length)
+    return segments, losses
 
 
-def _runs(pieces: list[_Piece]) -> Iterator[_Piece]:
+def _runs(segments: list[_Segment]) -> Iterator[_Segment]:
     """Joins frames that follow on from each other. Timestamps are rounded, so a run is placed by their median."""
-    run: list[_Piece] = []
+    run: list[_Segment] = []
     starts: list[float] = []
     length = 0.0
-    for piece in pieces:
+    for segment in segments:
         if run and (
-            abs(piece.time - length - starts[0]) > _JITTER_SECONDS
-            or (piece.rate, piece.names) != (run[0].rate, run[0].names)
+            abs(segment.time - length - starts[0]) > _JITTER_SECONDS
+            or (segment.rate, segment.names) != (run[0].rate, run[0].names)
         ):
             yield _joined(run, starts)
             run, starts, length = [], [], 0.0
-        run.append(piece)
-        starts.append(piece.time - length)
-        length += piece.length
+        run.append(segment)
+        starts.append(segment.time - length)
+        length += segment.length
     if run:
         yield _joined(run, starts)
 
 
-def _joined(run: list[_Piece], starts: list[float]) -> _Piece:
-    channels = np.concatenate([piece.channels for piece in run], axis=1)
-    return _Piece(float(np.median(starts)), run[0].rate, run[0].names, channels)
+def _joined(run: list[_Segment], starts: list[float]) -> _Segment:
+    channels = np.concatenate([segment.channels for segment in run], axis=1)
+    return _Segment(float(np.median(starts)), run[0].rate, run[0].names, channels)
 
 
-def _block(pieces: list[_Piece], opens: float) -> Waveform:
+def _block(segments: list[_Segment], opens: float) -> Waveform:
     """Lays each run where its time says, over silence."""
     seconds = _BLOCK_SECONDS + 2 * _MARGIN_SECONDS
-    by_rate: dict[int, list[_Piece]] = defaultdict(list)
-    for run in _runs(pieces):
+    by_rate: dict[int, list[_Segment]] = defaultdict(list)
+    for run in _runs(segments):
         by_rate[run.rate].append(run)
     block = np.zeros(_BLOCK_SECONDS * SAMPLE_RATE, np.float32)
     for rate, runs in by_rate.items():

@@ -1,6 +1,5 @@
 """Running the detector and the appearance model over frames and reference images, in batches."""
 
-import math
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -8,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from mmsi.attribution.looks import Embeddings, Look
+from mmsi.attribution.boxes import crop
+from mmsi.attribution.looks import Embeddings, FrameDetections
 from mmsi.grouping import groups
 from mmsi.media import Frame
-from mmsi.records import Box
 from operators.decode.references import load_image
 
 if TYPE_CHECKING:
@@ -22,23 +21,25 @@ CROPS_PER_FRAME = 8  # A crop is so much smaller than a frame that its batches c
 _KEPT_REFERENCES = 1024
 
 
-class Viewer:
+class PersonEmbedder:
     def __init__(self, detector: "Detector", embedder: "Embedder", views: Sequence[float], batch_size: int) -> None:
         """`views` are the shares of a crop's height, from the top, that each get an embedding."""
         self._detector, self._embedder, self._views, self._batch_size = detector, embedder, views, batch_size
         self._references: OrderedDict[str, Embeddings] = OrderedDict()
 
-    def look_at(self, frames: Iterable[Frame]) -> dict[Frame, Look]:
+    def detect(self, frames: Iterable[Frame]) -> dict[Frame, FrameDetections]:
         """The people in each distinct frame."""
-        looks = {}
+        detected = {}
         for batch in self._frame_batches(frames):
             images = list(batch.values())
             found = self._detector(images)
-            crops = (_crop(image, one.box) for image, people in zip(images, found, strict=True) for one in people)
+            crops = (crop(image, one.box) for image, people in zip(images, found, strict=True) for one in people)
             embeddings = np.split(self._embed(crops), np.cumsum([len(people) for people in found])[:-1])
             for (frame, image), people, embedded in zip(batch.items(), found, embeddings, strict=True):
-                looks[frame] = Look(frame.time, image.width / image.height, tuple(people), embedded)
-        return looks
+                detected[frame] = FrameDetections(frame.time, image.width / image.height, tuple(people), embedded)
+        return detected
+
+    look_at = detect  # The name that the people stage calls.
 
     def references(self, locations: Iterable[str]) -> dict[str, Embeddings]:
         """The views of each reference image. The most recently used are remembered."""
@@ -63,14 +64,11 @@ class Viewer:
         yield from waiting.values()
 
     def _embed(self, crops: Iterable[Image.Image]) -> Embeddings:
-        parts = (_crop(crop, (0, 0, 1, share)) for crop in crops for share in self._views)
+        parts = (crop(image, (0, 0, 1, share)) for image in crops for share in self._views)
         vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * CROPS_PER_FRAME)]
         if not vectors:
             return np.zeros((0, len(self._views), 0), np.float32)
         return np.concatenate(vectors).reshape(-1, len(self._views), vectors[0].shape[-1])
 
 
-def _crop(image: Image.Image, box: Box) -> Image.Image:
-    """Rounded outwards, so that it is never empty."""
-    left, top, right, bottom = (share * side for share, side in zip(box, image.size * 2, strict=True))
-    return image.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+Viewer = PersonEmbedder  # The name that the people stage imports.

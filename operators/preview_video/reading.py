@@ -53,13 +53,10 @@ class SpanReader:
         stage = Stage("decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline)
         self._operator = Isolated(stage)
 
-    def __enter__(self) -> "SpanReader":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._operator.close()
 
-    def film(self, video: str, start: float, end: float) -> Video:
+    def video(self, video: str, start: float, end: float) -> Video:
         duration = self._span(video, 0.0, 0).duration
         if start >= duration:
             raise SampleError(f"{storage.redact(video)} lasts {duration:.1f} s, which is over by --start {start:g}.")

@@ -18,7 +18,7 @@ from operators.reasoning.messages import Json, MessageWriter
 from operators.reasoning.references import StoredReferences
 
 _TOP_TOKENS = 20  # The most that vLLM lists by default.
-_GREETING = Prompt("You are a helpful assistant.", (), ("Say hello.",))
+_PROBE_PROMPT = Prompt("You are a helpful assistant.", (), ("Say hello.",))
 
 
 class Endpoint:
@@ -50,8 +50,8 @@ class Endpoint:
         settings = self._settings
         try:
             for adapter in {settings.adapter, *settings.adapters.values()} - {None}:
-                self._greet(_GREETING, adapter)
-            can_score = self._continues_replies(self._greet(_GREETING))
+                self._send_probe(_PROBE_PROMPT, adapter)
+            can_score = self._continues_replies(self._send_probe(_PROBE_PROMPT))
             self._check_media()
         except SampleError as error:
             raise ModelError(f"cannot use {settings.model} at {settings.url} (reasoning.url): {error}") from None
@@ -125,16 +125,16 @@ class Endpoint:
     def _body(self, prompt: Prompt, adapter: str | None = None) -> Json:
         return {"model": adapter or self._settings.model, **self._messages(prompt)}
 
-    def _greet(self, prompt: Prompt, adapter: str | None = None) -> Json:
+    def _send_probe(self, prompt: Prompt, adapter: str | None = None) -> Json:
         return self._client.complete({**self._body(prompt, adapter), "max_tokens": 16})
 
-    def _continues_replies(self, greeted: Json) -> bool:
+    def _continues_replies(self, probed: Json) -> bool:
         """Whether the server lists likely tokens, and continues a partial reply instead of starting a new one."""
         try:
-            continued = self._client.complete(_continuing(self._body(_GREETING), "Hello"))
+            continued = self._client.complete(_continuing(self._body(_PROBE_PROMPT), "Hello"))
         except Rejected:
             return False
-        before, after = ((one.get("usage") or {}).get("prompt_tokens") or 0 for one in (greeted, continued))
+        before, after = ((one.get("usage") or {}).get("prompt_tokens") or 0 for one in (probed, continued))
         # A new turn costs three tokens or more, beside the word.
         return bool(_next_tokens(continued)) and 0 < before < after < before + 4
 
@@ -148,7 +148,7 @@ class Endpoint:
         for kind, footage in samples.items():
             try:
                 if footage:
-                    self._greet(replace(_GREETING, opening=(footage,)))
+                    self._send_probe(replace(_PROBE_PROMPT, opening=(footage,)))
             except Rejected as error:
                 raise ModelError(
                     f"{self._settings.model} at {self._settings.url} does not take {kind}: {error}. List only what it "

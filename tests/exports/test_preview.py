@@ -5,7 +5,7 @@ import pytest
 from mmsi import storage
 from mmsi.errors import Refusal, Stopped
 from operators.preview_video import reading
-from operators.preview_video.lettering import Lettering
+from operators.preview_video.text import Font
 from tests.support import media_files
 
 pytestmark = pytest.mark.slow
@@ -55,6 +55,6 @@ def test_a_preview_never_replaces_a_recording(export, stored):
 
 
 def test_a_font_is_checked(tmp_path):
-    assert Lettering().lacks(["Ann \U00013000"]) == ["\U00013000"]
+    assert Font().missing(["Ann \U00013000"]) == ["\U00013000"]
     with pytest.raises(Refusal, match="--font"):
-        Lettering(str(tmp_path / "none.ttf"))
+        Font(str(tmp_path / "none.ttf"))

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from mmsi.attribution.boxes import detections
 from mmsi.attribution.looks import similarities
 from mmsi.attribution.people import assign, name_by_nearest, name_jointly
-from mmsi.attribution.tracks import follow_back
+from mmsi.attribution.tracks import track_backwards
 from mmsi.settings.people import AppearanceScale, PeopleSettings
 from tests.support.people import box_at, look, looking, references
 
@@ -73,8 +73,8 @@ def test_people_who_change_places_at_once_keep_their_own_names():
 def test_a_track_follows_its_motion_past_a_look_alike_and_over_a_missed_frame():
     places = {0: (0.3, 0.62), 0.5: (0.4, 0.52), 1: (), 1.5: (0.6, 0.32), 2: (0.7, 0.22)}
     looks = [look(time, *((box_at(x), A) for x in xs)) for time, xs in places.items()]
-    track, _ = follow_back(looks, SCALE)
-    assert [step.head[0] / 1.5 for step in track] == pytest.approx([0.7, 0.6, 0.4, 0.3])
+    track, _ = track_backwards(looks, SCALE)
+    assert [point.head[0] / 1.5 for point in track] == pytest.approx([0.7, 0.6, 0.4, 0.3])
 
 
 def test_any_of_a_participants_images_may_match():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmsi.attribution.boxes import Detection
-from mmsi.attribution.looks import Look
+from mmsi.attribution.looks import FrameDetections
 from mmsi.chunking.chunk import FaceObservation
 
 _LOOKS = "ABCDEFGH"
@@ -26,7 +26,7 @@ def box_at(x, height=0.3):
 def look(time, *people):
     """A frame with each person as (box, embedding)."""
     embeddings = np.array([embedding for _, embedding in people]).reshape(len(people), 1, len(_LOOKS))
-    return Look(time, 1.5, tuple(Detection(box, 1.0) for box, _ in people), embeddings)
+    return FrameDetections(time, 1.5, tuple(Detection(box, 1.0) for box, _ in people), embeddings)
 
 
 def observation(time, x, embedding, quality=1.0, video="a.mp4", mouth_motion=()):

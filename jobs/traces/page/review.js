@@ -1,14 +1,14 @@
 // All that comes from the corpus or the teacher enters the page as text nodes, never as markup.
 
 const COLOURS = 8;
-const SETTLE_MS = 200; // Paging quickly must not queue a conversion for every clip that is passed.
+const CLIP_DELAY_MS = 200; // Paging quickly must not queue a conversion for every clip that is passed.
 
 const $ = (id) => document.getElementById(id);
 const clip = $("clip"), editor = $("editor"), voice = new Audio();
 const undoable = [];
-let traces = [], place = 0, card, busy = false, settling;
+let traces = [], current = 0, card, busy = false, clipTimer;
 
-async function ask(path, decision) {
+async function request(path, decision) {
   const options = decision && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(decision) };
   const response = await fetch(path, options).catch(() => {
     throw new Error("the server does not answer. Run `mmsi review` again");
@@ -38,8 +38,8 @@ function nextUndecided(from) {
 
 async function show(index) {
   if (!traces[index]) return;
-  card = await ask(pathOf(index));
-  place = index;
+  card = await request(pathOf(index));
+  current = index;
   traces[index].decision = card.decision;
   showProgress();
   showEvidence();
@@ -53,18 +53,18 @@ function showProgress() {
   Object.assign($("decision"), { textContent: card.decision ?? "undecided", className: card.decision ?? "" });
   $("tally").textContent = ["accepted", "edited", "discarded"].map((name) => `${count(name)} ${name}`).join(" · ");
   Object.assign($("progress"), { max: traces.length, value: traces.length - count(null) });
-  $("place").textContent = `${place + 1} of ${traces.length}`;
+  $("place").textContent = `${current + 1} of ${traces.length}`;
   $("finished").hidden = count(null) > 0;
 }
 
 function showEvidence() {
-  $("players").replaceChildren(...card.players.map(portrait));
+  $("players").replaceChildren(...card.players.map(playerFigure));
   $("turns").replaceChildren(...(card.turns.length ? card.turns.map(turn) : ["The teacher was given none."]));
   $("boxes").replaceChildren(...card.boxes.map(outline));
 }
 
-function portrait(player, seat) {
-  const files = (kind, count) => Array.from({ length: count }, (_, n) => `${pathOf(place)}/${kind}/${seat}/${n}`);
+function playerFigure(player, index) {
+  const files = (kind, count) => Array.from({ length: count }, (_, n) => `${pathOf(current)}/${kind}/${index}/${n}`);
   const listen = (src) => make("button", { onclick: () => (clip.pause(), play(Object.assign(voice, { src }))) }, "▶ voice");
   return make(
     "figure",
@@ -98,13 +98,13 @@ function showTrace() {
 }
 
 function showClip() {
-  clearTimeout(settling);
+  clearTimeout(clipTimer);
   voice.pause();
   clip.removeAttribute("src");
   clip.load();
   $("screen").hidden = true;
   $("no-clip").textContent = card.has_clip ? "Preparing the clip…" : "This sample has no recording.";
-  if (card.has_clip) settling = setTimeout(() => (clip.src = `${pathOf(place)}/clip`), SETTLE_MS);
+  if (card.has_clip) clipTimer = setTimeout(() => (clip.src = `${pathOf(current)}/clip`), CLIP_DELAY_MS);
 }
 
 clip.onloadeddata = () => {
@@ -112,13 +112,13 @@ clip.onloadeddata = () => {
   $("boxes").hidden = !clip.videoWidth;
   $("no-clip").textContent = "";
   play(clip);
-  const next = nextUndecided(place + 1);
+  const next = nextUndecided(current + 1);
   if (next >= 0) fetch(`${pathOf(next)}/clip`, { headers: { Range: "bytes=0-0" } }).catch(() => {});
 };
 
 clip.onerror = async () => {
   const shown = card;
-  const why = await ask(clip.src).catch((error) => (error instanceof SyntaxError ? "This browser cannot play WebM." : error.message));
+  const why = await request(clip.src).catch((error) => (error instanceof SyntaxError ? "This browser cannot play WebM." : error.message));
   if (shown === card) $("no-clip").textContent = `The clip cannot be played: ${why}`;
 };
 
@@ -132,7 +132,7 @@ function setEditing(editing) {
 }
 
 async function save(index, decision) {
-  const saved = await ask(pathOf(index), decision).catch((error) => {
+  const saved = await request(pathOf(index), decision).catch((error) => {
     throw new Error(`Not saved: ${error.message}`);
   });
   traces[index].decision = saved.decision;
@@ -140,10 +140,10 @@ async function save(index, decision) {
 
 async function decide(action, text) {
   const before = { action: { accepted: "accept", edited: "accept", discarded: "discard" }[card.decision] ?? "clear" };
-  await save(place, { action, text });
-  undoable.push([place, before.action === "accept" ? { ...before, text: card.reply } : before]);
-  const next = nextUndecided(place + 1);
-  await show(next < 0 ? place : next);
+  await save(current, { action, text });
+  undoable.push([current, before.action === "accept" ? { ...before, text: card.reply } : before]);
+  const next = nextUndecided(current + 1);
+  await show(next < 0 ? current : next);
 }
 
 async function undo() {
@@ -157,9 +157,9 @@ const READING = {
   d: () => decide("discard"),
   e: () => setEditing(true),
   u: undo,
-  n: () => show(nextUndecided(place + 1)),
-  ArrowLeft: () => show(place - 1),
-  ArrowRight: () => show(place + 1),
+  n: () => show(nextUndecided(current + 1)),
+  ArrowLeft: () => show(current - 1),
+  ArrowRight: () => show(current + 1),
   " ": () => void (clip.paused ? play(clip) : clip.pause()),
 };
 const EDITING = { Enter: () => decide("accept", editor.value), Escape: () => setEditing(false) };
@@ -198,6 +198,6 @@ for (const button of document.querySelectorAll("[data-key]")) {
 $("restore").onclick = () => Object.assign(editor, { value: card.original }).focus();
 
 perform(async () => {
-  traces = await ask("/traces");
+  traces = await request("/traces");
   await show(Math.max(0, nextUndecided(0)));
 });

@@ -10,6 +10,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from mmsi import storage
+from mmsi.attribution.boxes import crop
 from mmsi.chunking.chunk import end_of
 from mmsi.corpus.problems import Problems, listing, shown
 from mmsi.enrolment.reference_files import png, wav
@@ -126,12 +127,7 @@ class Conversion:
             self._problems.add(keypoints, None, "size", fault)
         elif poses.in_one_corner(list(posed.values()), size):
             self._notes.add(f"Keypoints all in the top left of the picture. {remedy}", keypoints)
-        crops = {}
-        for player, pose in posed.items():
-            if box := pose.upper_body(size):
-                left, top, right, bottom = (edge * side for edge, side in zip(box, picture.size * 2, strict=True))
-                crops[player] = png(picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom))))
-        return crops
+        return {player: png(crop(picture, box)) for player, pose in posed.items() if (box := pose.upper_body(size))}
 
     def _keep(self, game: Game, name: str, content: bytes | None, why_not: str) -> tuple[str, ...]:
         if content is None:

@@ -37,28 +37,25 @@ class JavaMeteor:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._held = ExitStack()
-        self._remembered = lru_cache(maxsize=4_096)(self._ask)
-
-    def align(self, hypothesis: Tokens, reference: Tokens) -> Alignment:
-        return self._remembered(hypothesis, reference)
+        self._resources = ExitStack()
+        self.align = lru_cache(maxsize=4_096)(self._align)
 
     def close(self) -> None:
         with suppress(BrokenPipeError):
-            self._held.close()
+            self._resources.close()
         self._process = None
 
     def _start(self) -> "subprocess.Popen[bytes]":
         if cause := lacking():
             raise MeteorError(f"{cause}. {INSTALL}, or set metrics.meteor=substitute.")
-        self._errors = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._errors = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         command = ["java", *_OPTIONS, "-jar", str(_jar()), "-", "-", "-stdio", "-l", "en", "-norm"]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
-        self._held.enter_context(process)
-        self._held.callback(process.kill)
+        self._resources.enter_context(process)
+        self._resources.callback(process.kill)
         return process
 
-    def _ask(self, hypothesis: Tokens, reference: Tokens) -> Alignment:
+    def _align(self, hypothesis: Tokens, reference: Tokens) -> Alignment:
         try:
             process = self._process = self._process or self._start()
         except OSError as error:

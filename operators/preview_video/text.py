@@ -16,11 +16,11 @@ _BACKGROUND = (0, 0, 0, 190)
 Colour = tuple[int, int, int]
 
 
-class Lettering:
+class Font:
     def __init__(self, file: str | None = None) -> None:
-        self._sized = functools.cache(_font(file).font_variant)
+        self._sized = functools.cache(_load(file).font_variant)
 
-    def lacks(self, texts: Iterable[str]) -> list[str]:
+    def missing(self, texts: Iterable[str]) -> list[str]:
         """The characters that would be drawn as empty boxes."""
         font = self._sized(size=24)
         blank = bytes(font.getmask(_NO_CHARACTER))
@@ -51,7 +51,7 @@ def line_height(size: int) -> int:
     return round(size * 1.3)
 
 
-def _font(file: str | None) -> ImageFont.FreeTypeFont:
+def _load(file: str | None) -> ImageFont.FreeTypeFont:
     for name in [os.path.expanduser(file)] if file else _USUAL_FONTS:
         try:
             return ImageFont.truetype(name)
