@@ -1,4 +1,4 @@
-"""The people seen in one frame, and how alike they are. Nothing here knows which model made the embeddings."""
+"""The detections of one frame, and appearance similarity. Nothing here knows which model made the embeddings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Short tracks: the people of a last frame, followed back through the frames before it."""
+"""Short-term tracking: the people of a last frame, tracked backwards through the frames before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

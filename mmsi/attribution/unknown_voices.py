@@ -1,4 +1,4 @@
-"""Telling a stranger from a participant.
+"""Open-set speaker identification: telling a stranger from a participant.
 
 A word says too little for that. Each phrase is judged together with the window's other phrases in the same voice.
 """

@@ -1,4 +1,4 @@
-"""A run as the gate sees it: its record, and its verdict on each sample."""
+"""A scored run: its record, and the rows of its `scores/` table."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -19,7 +19,7 @@ from mmsi.run import record
 
 Trend = dict[str, Any]
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_READ_AT_ONCE = 16
+_READER_THREADS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ def trend_of(runs: list[DatedRun]) -> Trend:
     complete = [run for run in runs if run.is_complete]
     if not complete:
         raise Refusal(f"none of the runs is complete: {listing([run.name for run in runs])}. Finish one first.")
-    with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_READER_THREADS) as pool:
         points = list(pool.map(_point, complete))
     warnings = []
     if unfinished := [run.name for run in runs if not run.is_complete]:
@@ -101,7 +101,7 @@ def plot(trend: Trend) -> str:
 def _runs_in(folder: str, start: str) -> list[DatedRun]:
     locations = [storage.join(folder, name) for name in storage.names_in(folder) if name.startswith(start)]
     plain = {os.path.realpath(location) for location in locations if not os.path.islink(location)}
-    with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_READER_THREADS) as pool:
         found = zip(locations, pool.map(record.read, locations), strict=True)
     # A link such as `latest` is one of the others again, and a run compared with itself would pass any gate.
     # Only labelling and teaching runs have a kind, and they have no accuracy.

@@ -20,8 +20,8 @@ class Columns:
         self._readers = readers
         self._required = list(required)
         self._problems = problems
-        self._used: set[str] = set()  # The columns that mean something in some row...
-        self._needed: set[str] = set()  # ...and those that some row must fill.
+        self._used: set[str] = set()  # Columns that some row's task reads.
+        self._needed: set[str] = set()  # Columns that some row's task requires.
 
     @property
     def lacking(self) -> bool:

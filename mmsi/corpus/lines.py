@@ -18,7 +18,6 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 # Western languages do not run this many accented letters together; Cyrillic, Greek and CJK code pages do.
 _NOT_WESTERN = re.compile("[^\0-\x7f]{4}")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
-_NOT_TEXT = f"the file is a workbook, an archive or damaged, and not text. {_SAVE_AS_UTF8}"
 
 
 class Unreadable(Exception):
@@ -35,7 +34,7 @@ def read_lines(location: str, on_windows_1252: Callable[[int], None]) -> Iterato
         blocks = dropwhile(_ASCII.fullmatch, iter(lambda: file.read(_BLOCK_BYTES), b""))
         sample = b"".join(islice(blocks, 2)).removesuffix(b"\x1a")  # DOS ends a file with Ctrl-Z.
         if not (encoding := chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]):
-            raise Unreadable(None, _NOT_TEXT)
+            raise Unreadable(None, f"the file is a workbook, an archive or damaged, and not text. {_SAVE_AS_UTF8}")
         file.seek(0)
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
         try:
@@ -51,7 +50,7 @@ def read_lines(location: str, on_windows_1252: Callable[[int], None]) -> Iterato
 
 def _problem(line: str, encoding: str) -> str | None:
     if "\0" in line:
-        return _NOT_TEXT
+        return f"the row holds a NUL character, so the file is damaged, or is a workbook. {_SAVE_AS_UTF8}"
     if len(line) > MAX_ROW_CHARACTERS:
         return f"the row is over {MAX_ROW_CHARACTERS:,} characters long. Write one record a line."
     if line.isascii():

@@ -1,4 +1,4 @@
-"""What the check of a manifest must remember about earlier rows, kept on disk so that memory does not grow."""
+"""Finds duplicate ids and unlisted scenes. The rows are kept in SQLite, so that memory does not grow."""
 
 import json
 import sqlite3

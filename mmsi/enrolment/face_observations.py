@@ -1,4 +1,4 @@
-"""What a few seconds of picture tell automatic enrolment about the people in them."""
+"""Face observations for automatic enrolment, from a few seconds of frames."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Grouping a scene's observations of people by who they show."""
+"""Clustering a scene's face observations by identity."""
 
 from collections import defaultdict
 from collections.abc import Sequence

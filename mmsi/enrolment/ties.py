@@ -1,4 +1,4 @@
-"""Tying voices to faces by whose mouth moves while a voice speaks."""
+"""Active speaker detection: matching voices to faces by whose mouth moves while a voice speaks."""
 
 from collections import defaultdict
 from collections.abc import Sequence

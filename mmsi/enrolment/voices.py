@@ -1,4 +1,4 @@
-"""Grouping a scene's pieces of speech by who spoke them."""
+"""Speaker clustering of a scene's speech segments."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -76,7 +76,7 @@ def group_voices(observations: Sequence[VoiceObservation], settings: Settings) -
 
 
 def _sample_for_counting(embeddings: Floats, seconds: Floats) -> Labels:
-    """The places of the pieces by which people are counted."""
+    """The indices of the pieces by which people are counted."""
     # Single words sound alike for being short, and enough of them would make a person of their own.
     phrases = np.flatnonzero(seconds >= _PHRASE_SECONDS)
     places = phrases if seconds[phrases].sum() >= _PLENTY_OF_PHRASES else np.arange(len(seconds))

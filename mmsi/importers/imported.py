@@ -1,4 +1,4 @@
-"""What an importer hands back, and storing it without replacing anything."""
+"""An importer's result, and writing it as a corpus without overwriting any file."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ OpenRecording = Callable[[str], AbstractContextManager[Recording]]
 
 
 class Notes:
-    """Oddities that do not stop an import: how many of each kind, and where the first few are."""
+    """Warnings that do not stop an import: the count of each kind, and its first few locations."""
 
     def __init__(self) -> None:
         self._places: dict[str, list[str]] = {}

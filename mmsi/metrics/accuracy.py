@@ -19,7 +19,7 @@ _COMPONENTS = {"model_accuracy": "model_answer", "prior_accuracy": "prior_answer
 
 
 class Accuracy:
-    """Takes samples one by one, and keeps a few bytes of each."""
+    """A streaming accumulator, which keeps a few bytes a sample."""
 
     def __init__(self) -> None:
         self._scored: Counter[str] = Counter()

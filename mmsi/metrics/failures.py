@@ -1,4 +1,4 @@
-"""Failures by reason. Reasons that differ only in a path or a number are one."""
+"""Failures by reason. Reasons that differ only in a path or a number are grouped."""
 
 import re
 from typing import Any

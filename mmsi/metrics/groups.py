@@ -48,7 +48,7 @@ class Groups:
         self._count += 1
 
     def breakdowns(self, of: Callable[[NDArray[np.integer]], Any], *, by_scene: bool = True) -> dict[str, Any]:
-        """`of` gives the figures of a group, from the places of its samples."""
+        """`of` gives the figures of a group, from the indices of its samples."""
         found, left_out = {}, []
         elsewhere = "Group the scores/ table instead."
         scenes = {"scene": self.scenes} if by_scene else {}

@@ -19,7 +19,7 @@ _FORMATS = (
 _INDEXED_BY_PICTURE = {"matroska", "flv", "asf", "avi"}
 _NO_PICTURE = Disposition.attached_pic | Disposition.timed_thumbnails
 
-CLOCK_RESTARTS = (
+TIMESTAMPS_RESET = (
     "has timestamps that run backwards, as in joined recordings. Rewrite it with `ffmpeg -i FILE -c copy NEW.mkv`."
 )
 

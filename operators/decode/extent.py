@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import av
 
-from operators.decode.demuxer import CLOCK_RESTARTS, Demuxer, decode_time_of, length_of, time_of
+from operators.decode.demuxer import TIMESTAMPS_RESET, Demuxer, decode_time_of, length_of, time_of
 from operators.decode.source import Source
 
 _FAR_FUTURE = 1e6  # Seconds: past the end of any recording.
 _ROUNDING_SECONDS = 0.1
 _HEADER_SLACK_SECONDS = 0.5  # Writers disagree on whether a length counts delays and padding.
-_CLOCK_CHECKS = 8
-_CLOCKLESS = {"mp3", "aac", "ac3", "eac3"}  # Time is a count of frames, so lost frames shift all that follows.
+_TIMESTAMP_CHECKS = 8
+_WITHOUT_TIMESTAMPS = {"mp3", "aac", "ac3", "eac3"}  # Time is a count of frames, so lost frames shift all that follows.
 _LARGEST_SOUND_FRAME = 4096
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
@@ -29,13 +29,13 @@ class Extent:
 
 def measure(demuxer: Demuxer) -> Extent:
     if demuxer.format in ("mpegts", "mpeg"):
-        _refuse_restarting_clock(demuxer)
+        _refuse_timestamp_resets(demuxer)
     actual, last_starts = _tail(demuxer)
     declared = _header_end(demuxer, actual)
     if demuxer.format == "mov":
         cut_at = _first_missing_sample(demuxer)
         return Extent(actual) if cut_at == math.inf else Extent(max(actual, declared or actual), cut_at)
-    if demuxer.format in _CLOCKLESS:
+    if demuxer.format in _WITHOUT_TIMESTAMPS:
         expected = (demuxer.container.duration or 0) / av.time_base
         if expected - actual > _ROUNDING_SECONDS and (junk := _first_junk(demuxer)) is not None:
             return Extent(expected, junk, times_lost=True)
@@ -146,13 +146,13 @@ def _first_junk(demuxer: Demuxer) -> float | None:
     return None
 
 
-def _refuse_restarting_clock(demuxer: Demuxer) -> None:
+def _refuse_timestamp_resets(demuxer: Demuxer) -> None:
     """MPEG streams are often joined byte to byte. A time then occurs more than once, and seeking is ambiguous."""
     index = (demuxer.stream("video") or demuxer.stream("audio")).index
     times: list[float] = []
-    for step in range(_CLOCK_CHECKS):
-        run = demuxer.from_byte(demuxer.source.size * step // _CLOCK_CHECKS)
+    for step in range(_TIMESTAMP_CHECKS):
+        run = demuxer.from_byte(demuxer.source.size * step // _TIMESTAMP_CHECKS)
         seen = (decode_time_of(packet) for packet in itertools.islice(run, 200) if packet.stream_index == index)
         times += itertools.islice((time for time in seen if time is not None), 1)
     if any(later < earlier - _HEADER_SLACK_SECONDS for earlier, later in itertools.pairwise(times)):
-        raise demuxer.source.error(CLOCK_RESTARTS)
+        raise demuxer.source.error(TIMESTAMPS_RESET)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import av
 
-from operators.decode.demuxer import CLOCK_RESTARTS, Demuxer, decode_time_of, length_of
+from operators.decode.demuxer import TIMESTAMPS_RESET, Demuxer, decode_time_of, length_of
 
 _RESYNCHRONISING = {"matroska", "ogg", "flv"}  # These skip damaged bytes silently.
 _GAPLESS = {"flac"}
@@ -42,7 +42,7 @@ def packets_and_losses(demuxer: Demuxer, kind: str, run: Iterator[av.Packet]) ->
             if (suspect_packets or demuxer.format in _GAPLESS) and time > reached + _GAP_SECONDS:
                 yield Loss(reached, time)
             if time < reached - length_of(packet) - _REORDERING_SECONDS and demuxer.format != "mov":
-                raise demuxer.source.error(CLOCK_RESTARTS)
+                raise demuxer.source.error(TIMESTAMPS_RESET)
         if time is not None:
             reached = time + length_of(packet)
         suspect_packets = max(0, suspect_packets - 1)

@@ -58,11 +58,11 @@ def read_frames(
     demuxer: Demuxer, origin: float, end: float, requests: Iterable[FrameRequest]
 ) -> dict[FrameRequest, Frame]:
     """`origin` and `end` are the file's own times at which the recording starts and stops."""
-    playhead, render = _Playhead(demuxer, end), Renderer()
+    cursor, render = _FrameCursor(demuxer, end), Renderer()
     made: dict[tuple[float, int], Frame] = {}
     found = {}
     for request in sorted(set(requests), key=lambda request: request.before):
-        shown = playhead.advance(origin + max(request.before - SAME_TIME, SAME_TIME))
+        shown = cursor.advance(origin + max(request.before - SAME_TIME, SAME_TIME))
         if shown.frame is None:
             raise demuxer.source.error(f"has a damaged picture at {max(0, request.before):.1f} s. Copy it again.")
         key = (shown.time, request.size)
@@ -73,7 +73,7 @@ def read_frames(
     return found
 
 
-class _Playhead:
+class _FrameCursor:
     """Moves forward through the picture, by decoding or by seeking, whichever is less work."""
 
     def __init__(self, demuxer: Demuxer, end: float) -> None:

@@ -129,6 +129,7 @@ REFUSED = {
     "row 1: 'end' is given more than once": table(header=[*HEADER[:7], "END"]),
     "row 2: the text is neither UTF-8": table(answer="Наташа", nested=json.dumps).encode("cp1251"),
     "row 2: this row is UTF-8, but others are not": table().encode() + "13,k,sti,é.mp4\n".encode("cp1252"),
+    "row 2: the row holds a NUL character": table().replace("kitchen", "kitchen\0"),
     "is a workbook": b"PK\x03\x04\x14\x00",
     "is not valid UTF-16": table().encode("utf-16")[:-1],
     "no column 'sample_id'": table().partition("\n")[2],

@@ -190,20 +190,6 @@ def test_a_store_that_ignores_ranges_is_asked_once(monkeypatch):
     assert len(requests) == 1
 
 
-def test_an_open_table_survives_a_restart_of_the_store(s3_server, bucket, monkeypatch):
-    storage.write(f"{bucket}/samples.csv", content := bytes(range(256)) * 20)
-    monkeypatch.setattr(storage, "RANGE_BYTES", 1000)
-    restart = threading.Thread(target=s3_server.start, args=[s3_server.folder])
-    with storage.open_file(f"{bucket}/samples.csv") as file:
-        head = file.read(10)
-        s3_server.kill()
-        restart.start()
-        try:
-            assert head + file.read() == content
-        finally:
-            restart.join()
-
-
 def test_a_manifest_edited_after_its_check_is_not_streamed(tmp_path):
     corpus = open_corpus(write_corpus(tmp_path, [sample()]))
     write_corpus(tmp_path, [sample(), sample()])

@@ -1,4 +1,5 @@
-import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,15 +60,26 @@ def test_a_silent_lease_from_another_machine_is_taken_over(tmp_path, monkeypatch
     assert "process 1 on gone" in told[0]
 
 
-def test_a_write_waits_for_a_store_that_restarts(s3_server, bucket):
-    s3_server.kill()
-    restart = threading.Timer(1, s3_server.start, [s3_server.folder])
-    restart.start()
-    try:
-        storage.write(f"{bucket}/file", b"content")
-    finally:
-        restart.join()
+def test_a_write_and_an_open_file_wait_for_a_store_that_restarts(s3_server, bucket, monkeypatch):
+    storage.write(f"{bucket}/table", table := bytes(range(256)) * 20)
+    monkeypatch.setattr(storage, "RANGE_BYTES", 1000)
+    with storage.open_file(f"{bucket}/table") as file, ThreadPoolExecutor() as pool:
+        head = file.read(10)
+        s3_server.kill()
+        rest, write = pool.submit(file.read), pool.submit(storage.write, f"{bucket}/file", b"content")
+        time.sleep(1)
+        s3_server.start(s3_server.folder)
+        assert head + rest.result() == table
+        write.result()
     assert storage.read(f"{bucket}/file") == b"content"
+
+
+def test_a_failed_replacement_leaves_the_old_file_and_no_draft(tmp_path):
+    storage.write(location := str(tmp_path / "file"), b"old")
+    with pytest.raises(ZeroDivisionError), storage.replacing(location) as draft:
+        draft.write_bytes(b"new")
+        raise ZeroDivisionError
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"file": b"old"}
 
 
 def test_a_model_on_s3_is_fetched_again_when_it_changes(bucket, tmp_path, monkeypatch):

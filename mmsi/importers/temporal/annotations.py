@@ -41,7 +41,7 @@ class Annotations:
             raise Refusal(f"{self.location} is a folder. Give the annotation file itself.")
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Those that are not empty, numbered from 1."""
+        """The non-empty lines, numbered from 1."""
 
         def note_encoding(line: int) -> None:
             self.notes.add("Lines read as Windows-1252, since they are not UTF-8", str(line))

@@ -11,7 +11,7 @@ from mmsi.records import Event
 
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 _EPSILON = 1e-8  # The official scorer's, by which an IoU right on a threshold fails it.
-_NONSENSE = ("qzxjkvbwpfgh",)
+_NO_MATCH = ("qzxjkvbwpfgh",)  # The reference of a prediction that overlaps no gold event.
 
 
 class Video:
@@ -22,7 +22,7 @@ class Video:
         self._iou = [[_iou(truth, event) for event in found] for truth in gold]
 
     def figures(self) -> dict[str, float]:
-        """Those that need no METEOR."""
+        """The figures that need no METEOR."""
         best_of_gold = [max(row, default=0.0) for row in self._iou]
         best_of_found = [max(column) for column in zip(*self._iou, strict=True)]
         precisions = {f"precision_at_{least}": _share_over(least, best_of_found) for least in THRESHOLDS}
@@ -48,7 +48,7 @@ class Video:
         def pooled(pairs: Sequence[tuple[Tokens, Tokens | None]]) -> float:
             if not any(reference for _, reference in pairs):
                 return 0.0
-            return meteor.score(scorer.align(ours, _NONSENSE if theirs is None else theirs) for ours, theirs in pairs)
+            return meteor.score(scorer.align(ours, _NO_MATCH if theirs is None else theirs) for ours, theirs in pairs)
 
         # The official scorer sorts the predictions' numbers as text for METEOR, though not for IoU.
         as_text = sorted(range(len(found)), key=str)
@@ -68,7 +68,7 @@ class Video:
         return pairs
 
     def _soda(self, similarity: Callable[[int, int], float]) -> float:
-        """From the best one-to-one matching that keeps both orders."""
+        """The SODA F-score, from the best one-to-one matching that keeps both orders."""
         best = [0.0] * (len(self._found) + 1)
         for i, row in enumerate(self._iou):
             above, best = best, [0.0]

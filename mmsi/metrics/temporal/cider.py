@@ -1,4 +1,4 @@
-"""CIDEr-D, for pairs of one hypothesis and one reference that are the whole corpus."""
+"""CIDEr-D, with one reference a hypothesis. Document frequencies come from the given pairs alone."""
 
 import math
 from collections import Counter

@@ -48,7 +48,7 @@ def _weight(word: str) -> float:
 
 
 def _longest_runs_first(ours: list[str], theirs: list[str]) -> set[tuple[int, int]]:
-    """One-to-one pairs of places, as many as there can be, in few chunks and close to each other."""
+    """One-to-one pairs of indices, as many as there can be, in few chunks and close to each other."""
     run: dict[tuple[int, int], int] = {}
     for i in reversed(range(len(ours))):
         run |= {(i, j): 1 + run.get((i + 1, j + 1), 0) for j, word in enumerate(theirs) if word == ours[i]}

@@ -92,7 +92,7 @@ class Temporal:
 
 
 class _Task:
-    """Keeps a few numbers of each sample."""
+    """A streaming accumulator of one task's figures."""
 
     def __init__(self) -> None:
         self.meteor: str | None = None

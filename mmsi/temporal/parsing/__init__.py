@@ -10,7 +10,7 @@ __all__ = ["parse"]
 
 
 def parse(task: str, text: str, duration: float | None = None) -> tuple[Event, ...]:
-    """The events in written order, in the reply's own seconds. None at all means that the reply is unparsed.
+    """The events in written order, in the reply's own seconds. An empty tuple means that the reply is unparsed.
 
     With a `duration`, what lies beyond it is cut. The benchmarks' own scoring never cuts spans.
     """

@@ -40,7 +40,7 @@ _WORD = re.compile(r"\w")
 
 
 def read(text: str) -> list[Event]:
-    """Those without a caption are among them."""
+    """Every span in the text as an event, with or without a caption."""
     found = list(_headings(text))
     breaks = [match.start() for match in re.finditer("\n", text)]
     edges = [0, *(edge for mark in found for edge in (mark.left, mark.right)), len(text)]

@@ -30,7 +30,7 @@ _MOST_FAILURES = 50  # Each may have read to the end of the text.
 
 
 def events(text: str) -> list[Event]:
-    """Those without a caption are among them."""
+    """Every span in the JSON as an event, with or without a caption."""
     found = []
     for fields in _objects(text):
         if span := _span(fields):
