@@ -57,7 +57,7 @@ class ReviewServer(uvicorn.Server):
         try:
             response = await route(request) if _is_own_page(request) else refusal
         except LookupError:
-            response = _not_found()
+            response = await _not_found()
         except (Malformed, SampleError) as error:
             response = _error(422, str(error))
         except Exception as error:  # Each store's library has errors of its own.
@@ -122,7 +122,7 @@ def _media(file: Path, content: bytes, media_type: str) -> Response:
     return FileResponse(file, media_type=media_type)
 
 
-def _not_found(*_: object) -> Response:
+async def _not_found(*_: object) -> Response:
     return _error(404, "there is no such trace or file. If the traces changed, reload the page")
 
 

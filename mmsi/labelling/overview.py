@@ -62,10 +62,12 @@ def _draw_graph(conversation: Conversation, people: list[str], axes: "Axes") -> 
             source, target = points[speaker], points[addressee]
             gap = cmath.rect(1.2 * _NODE_RADIUS, cmath.phase(target - source) - 2 * _BEND)
             start, end = source + gap, target - gap * cmath.rect(1, 4 * _BEND)
-            style = {"color": colours[speaker], "url": plain(f"{speaker} addresses {addressee}: {count}")}
+            tooltip = plain(f"{speaker} addresses {addressee}: {count}")
+            style: dict[str, Any] = {"color": colours[speaker], "url": tooltip}
             width = 1 + 3 * count / max(conversation.addresses.values())
             axes.add_artist(FancyArrowPatch(_xy(start), _xy(end), linewidth=width, **style, **_ARROW))
-            axes.text(*_xy(start + (end - start) * (1 - 1j * _BEND) / 2), str(count), **style, **_CENTRED)
+            middle = start + (end - start) * (1 - 1j * _BEND) / 2
+            axes.text(middle.real, middle.imag, str(count), **style, **_CENTRED)
     axes.set(xlim=(-1.9, 1.9), ylim=(-1.425, 1.425), position=(0, 0, 1, 1))
     axes.set_axis_off()
 

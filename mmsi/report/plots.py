@@ -62,7 +62,8 @@ def line_plot(
         axes.set_xlim(-0.5, max(1, len(x_labels)) - 0.5)
         axes.grid(axis="y", color="#e2e5ea")
         if names := [plain(name, 56) for name in series]:
-            below = 0.5, axes.transAxes.inverted().transform(axes.get_tightbbox())[0, 1]
+            with_labels = axes.get_tightbbox() or axes.bbox
+            below = 0.5, with_labels.transformed(axes.transAxes.inverted()).y0
             columns = _LINE_CHARACTERS // (max(map(len, names)) + 8)
             axes.legend(axes.lines, names, loc="upper center", bbox_to_anchor=below, ncols=columns, frameon=False)
 

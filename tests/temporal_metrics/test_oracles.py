@@ -88,7 +88,7 @@ def test_dense_captioning(tmp_path, layout, scorer, request, monkeypatch):
     folder, left_out = shared_temporal("oracles/dense_captioning"), BY_METEOR * (scorer != "java")
     if scorer == "java":
         shared = request.getfixturevalue("java")
-        monkeypatch.setattr(java_meteor.JavaMeteor, "_ask", lambda _, *pair: shared.align(*pair))
+        monkeypatch.setattr(java_meteor.JavaMeteor, "_align", lambda _, *pair: shared.align(*pair))
     imported(layout, folder / LAYOUTS[layout], tmp_path / "corpus")
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         found = scored(tmp_path / "corpus", tmp_path / name, folder / name, meteor=scorer)["temporal"]
