@@ -1,22 +1,15 @@
 """Turns, answers and boxes as CSV, in which no cell is a formula."""
 
 import argparse
-import csv
-import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from jobs.exports import recordings
+from mmsi.exports.spreadsheet import to_csv
+from mmsi.exports.stored import Recording, StoredRun
 from mmsi.tasks import temporal_tasks
-
-if TYPE_CHECKING:
-    from mmsi.exports.stored import Recording, StoredRun
 
 Rows = Iterator[Sequence[object]]
 
-# Where lists are parted by semicolons, a spreadsheet starts a new cell at one, and a new row at a line's end.
-_BEFORE_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[ "]*[-+=@\uff0b\uff0d\uff1d\uff20])|\A(?=[\t\r\n])""")
 _ANSWER = ("last_speaker", "answer", "confidence", "outcome", "reasoning", "raw")
 
 add_options = recordings.add_options
@@ -38,25 +31,17 @@ def export(arguments: argparse.Namespace) -> list[str]:
 
 
 def render(rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the system's code page.
+    return to_csv([round(cell, 4) if isinstance(cell, float) else cell for cell in row] for row in rows).encode()
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return _BEFORE_A_FORMULA.sub("'", value.replace("\0", ""))
-    return round(value, 4) if isinstance(value, float) else value
-
-
-def _turns(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _turns(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "speaker", "start", "end", "text", "score"
     for recording in chosen:
         for turn in run.turns(recording):
             yield recording.name, turn.speaker, turn.start, turn.end, turn.text, turn.score
 
 
-def _answers(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _answers(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "task", "start", "end", *_ANSWER
     for recording in chosen:
         for clip in recording.clips:
@@ -64,7 +49,7 @@ def _answers(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
             yield recording.name, clip.sample_id, clip.task, clip.start, clip.end, *map(answer.get, _ANSWER)
 
 
-def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _people(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "end", "participant", "xmin", "ymin", "xmax", "ymax", "score"
     for recording in chosen:
         for clip in recording.clips:
@@ -72,7 +57,7 @@ def _people(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
                 yield recording.name, clip.sample_id, clip.end, person.participant, *person.box, person.score
 
 
-def _events(run: "StoredRun", chosen: Sequence["Recording"]) -> Rows:
+def _events(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
     yield "recording", "sample_id", "task", "start", "end", "text", "score"
     for recording in chosen:
         for clip in recording.clips:

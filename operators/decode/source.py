@@ -5,7 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+
+import av
 
 from mmsi import storage
 from mmsi.errors import SampleError
@@ -17,9 +18,7 @@ _CACHED_BLOCKS = 64
 class Source:
     def __init__(self, location: str) -> None:
         self.location = location
-        self._failure: Exception | None = None
-        self._store, self._path = storage.filesystem(location)
-        self._blocks = lru_cache(_CACHED_BLOCKS)(self._fetch)
+        self.store_error: Exception | None = None
         described = storage.info(location)
         if described is None:
             raise self.error("does not exist. Correct the path, or add the file.")
@@ -30,52 +29,28 @@ class Source:
         self.size: int = described["size"]
         if not self.size:
             raise self.error("is empty (0 bytes). Copy or download it again.")
+        self._file = storage.RangedFile(location, self.size, BLOCK_BYTES, _CACHED_BLOCKS)
 
     def error(self, problem: str) -> SampleError:
         return SampleError(f"{storage.redact(self.location)} {problem}")
 
     def read(self, start: int, count: int) -> bytes:
-        start, end = max(0, start), min(start + count, self.size)
-        parts = []
-        while start < end:
-            block, offset = divmod(start, BLOCK_BYTES)
-            parts.append(self._blocks(block)[offset : offset + end - start])
-            start += len(parts[-1])
-        return b"".join(parts)
-
-    def read_for_ffmpeg(self, start: int, count: int) -> bytes:
-        """Demuxers take a failed read for the end of the file, so the error is kept for `watched` to raise."""
-        if self._failure is None:
-            try:
-                return self.read(start, count)
-            except Exception as error:
-                self._failure = error
-        return b""
+        self._file.seek(max(0, start))
+        return self._file.read(max(0, count + min(0, start)))
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
-        """If the store failed inside the block, raise its error in place of whatever the decoder made of it."""
+    def decoding(self) -> Iterator[None]:
+        """Explain FFmpeg's errors. If the store failed inside the block, its error is raised instead."""
         try:
             yield
+        except av.FFmpegError as error:
+            raise self.error(f"cannot be decoded ({error.strerror}). Export it again as H.264 and AAC.") from error
         finally:
-            if self._failure is not None:
-                raise self._failure from None
+            if self.store_error is not None:
+                raise self.store_error from None
 
     def close(self) -> None:
-        self._blocks.cache_clear()
-
-    def _fetch(self, block: int) -> bytes:
-        start, end = block * BLOCK_BYTES, min((block + 1) * BLOCK_BYTES, self.size)
-
-        def attempt() -> bytes:
-            data = self._store.cat_file(self._path, start=start, end=end)
-            if len(data) == self.size:  # Some web servers ignore the range.
-                return data[start:end]
-            if len(data) != end - start:
-                raise OSError(f"{storage.redact(self.location)}: asked for {end - start} bytes and got {len(data)}")
-            return data
-
-        return storage.retrying(self.location, attempt)
+        self._file.close()
 
 
 class Cursor:
@@ -89,7 +64,11 @@ class Cursor:
         self.name = "media" + (extension if re.fullmatch(r"\.[A-Za-z0-9]+", extension) else "")
 
     def read(self, count: int) -> bytes:
-        data = self._source.read_for_ffmpeg(self._position, count)
+        """Demuxers take a failed read for the end of the file, so the error is kept for `decoding` to raise."""
+        try:
+            data = b"" if self._source.store_error else self._source.read(self._position, count)
+        except Exception as error:
+            data, self._source.store_error = b"", error
         self._position += len(data)
         return data
 

@@ -90,7 +90,7 @@ class Temporal:
 
 
 class _Task:
-    """Keeps a few numbers of each sample."""
+    """A streaming accumulator of one task's figures."""
 
     def __init__(self) -> None:
         self.meteor: str | None = None
@@ -123,7 +123,7 @@ class _Task:
 
     def _of(self, name: str, rows: NDArray[np.integer]) -> dict[str, Any]:
         values = np.frombuffer(self._values[name])[rows]
-        if np.isnan(values).any():  # A mean of the others would pass for that of all.
+        if np.isnan(values).any():  # A mean over the other samples would be misleading.
             return {"value": None, "interval": None, "scored": len(rows)}
         scale, most = (1, math.inf) if name == COUNT else (100, 10 if name == "cider" else 1)
         interval = mean_interval(values, self._groups.scenes.codes()[rows], most)
