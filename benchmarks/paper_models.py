@@ -99,8 +99,8 @@ def yolo(folder: Path, batch_size: int) -> Contest:
 
 
 def osnet(folder: Path, batch_size: int) -> Contest:
+    from operators.people.embedding import CROPS_PER_FRAME
     from operators.people.models import load_embedder
-    from operators.people.viewer import CROPS_PER_FRAME
 
     file = str(tiny_people.tiny_osnet(folder / "osnet"))  # OSNet x1.0 is small enough for the tests as it is.
     ours = load_embedder(_SETTINGS.people.model_copy(update={"appearance": file}), Runtime())

@@ -27,8 +27,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"ray_head", "s3_server", "local"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
-        # Two lanes: the tests that share the one Ray cluster, and beside them the rest.
-        item.add_marker(pytest.mark.xdist_group("ray" if "ray_head" in item.fixturenames else "other"))
+        # The tests that share the one Ray cluster stay in one process. The others go by file, to whichever is free.
+        item.add_marker(pytest.mark.xdist_group("ray" if "ray_head" in item.fixturenames else item.path.stem))
 
 
 @pytest.fixture(scope="session")

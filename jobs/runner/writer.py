@@ -83,6 +83,7 @@ class RunWriter(Generic[R]):
             stage = self._run_record.stages.setdefault(timing.stage, {})
             for name in ("seconds", "load_seconds"):
                 stage[name] = round(stage.get(name, 0) + getattr(timing, name), 3)
+            stage["loads"] = stage.get("loads", 0) + (timing.load_seconds > 0)
             batches = stage.setdefault("batches_by_node", {})
             batches[timing.node] = batches.get(timing.node, 0) + 1
             stage.update(timing.details)

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from jobs.runner.run_record import release
+from mmsi.run.record import release
 from jobs.serving.admission import RETRY_LATER, Admission
 from jobs.serving.form import Form, upload_of
 from jobs.serving.replies import Health, Problem, Reply, reply_of

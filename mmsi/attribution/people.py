@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from mmsi.attribution.looks import Embeddings, FrameDetections, Scores, reference_similarities
+from mmsi.attribution.appearance import Embeddings, FrameDetections, Scores, reference_similarities
 from mmsi.attribution.tracks import embeddings_of, pooled, track_backwards
 from mmsi.records import Person
 from mmsi.settings.people import AppearanceScale

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmsi.attribution.looks import Embeddings, FrameDetections, Scores, similarities, visibilities
+from mmsi.attribution.appearance import Embeddings, FrameDetections, Scores, similarities, visibilities
 from mmsi.settings.people import AppearanceScale
 
 # Distances are in heights of the person's box, so that they hold near and far. Costs are negative log likelihoods.

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from mmsi.attribution.appearance import FrameDetections, visibilities
 from mmsi.attribution.boxes import Detection
-from mmsi.attribution.looks import FrameDetections, visibilities
 from mmsi.chunking.chunk import FaceObservation
 from mmsi.enrolment.heads import find_face
 from mmsi.enrolment.mouths import mouth_motion

@@ -8,8 +8,8 @@ from statistics import median
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from mmsi.attribution.appearance import Embeddings, similarities
 from mmsi.attribution.boxes import area, centre, shared_area
-from mmsi.attribution.looks import Embeddings, similarities
 from mmsi.chunking.chunk import FaceObservation
 from mmsi.settings import Settings
 

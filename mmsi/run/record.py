@@ -27,7 +27,7 @@ def new_id() -> str:
     return uuid.uuid4().hex[:12]
 
 
-def _release() -> str | None:
+def release() -> str | None:
     try:
         return metadata.version("omni-mmsi")
     except metadata.PackageNotFoundError:  # A working directory that was uploaded, and never installed.
@@ -43,7 +43,7 @@ class JobRecord(BaseModel):
 
     format_version: int = FORMAT_VERSION
     status: Status = "running"
-    version: str | None = Field(default_factory=_release)
+    version: str | None = Field(default_factory=release)
     started: str = Field(default_factory=now)
     updated: str = Field(default_factory=now)
     seconds: float = 0

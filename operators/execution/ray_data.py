@@ -127,7 +127,8 @@ def logged_errors(note: Callable[[str], None]) -> Iterator[None]:
 
     logger = logging.getLogger("ray.data")
     before = logger.handlers
-    logger.handlers = [*(handler for handler in before if handler.name != "console"), Handler(logging.ERROR)]
+    # Only Ray's own files: a handler that keeps an error's traceback keeps its actor alive, and so its CPU taken.
+    logger.handlers = [*(each for each in before if each.name in ("file", "error_file")), Handler(logging.ERROR)]
     try:
         yield
     finally:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mmsi.attribution.appearance import Embeddings, FrameDetections
 from mmsi.attribution.cuts import last_shot_start
-from mmsi.attribution.looks import Embeddings, Look
 from mmsi.attribution.people import name_by_nearest, name_jointly
 from mmsi.chunking.chunk import Chunk, FaceObservation
 from mmsi.chunking.frame_sampling import frame_groups, people_frames
@@ -14,8 +14,8 @@ from mmsi.enrolment.face_observations import face_observations
 from mmsi.media import Frame, FrameRequest
 from mmsi.records import Clip, Person
 from mmsi.settings import Settings
+from operators.people.embedding import PersonEmbedder
 from operators.people.models import load_detector, load_embedder
-from operators.people.viewer import Viewer
 from operators.runtime import Runtime
 
 _WHOLE, _UPPER_BODY = 1.0, 0.55
@@ -26,7 +26,7 @@ class FindPeople:
         self._settings = settings
         detector, embedder = load_detector(settings.people, runtime), load_embedder(settings.people, runtime)
         views = (_WHOLE,) if settings.attribution == "paper" else (_WHOLE, _UPPER_BODY)
-        self._viewer = Viewer(detector, embedder, views, runtime.batch_size)
+        self._embedder = PersonEmbedder(detector, embedder, views, runtime.batch_size)
         self.details = {
             "backend": f"{settings.people.detector_backend}+{settings.people.appearance_backend}",
             "device": detector.device.type,
@@ -36,15 +36,15 @@ class FindPeople:
 
     def __call__(self, chunks: list[Chunk]) -> list[Chunk]:
         # Before the frames, so that a bad reference image costs no detector time.
-        references = self._viewer.references(
+        references = self._embedder.references(
             image for chunk in chunks if chunk.frames for one in chunk.participants for image in one.images
         )
         plans = [{clip.sample_id: self._frames(chunk, clip) for clip in chunk.clips} for chunk in chunks]
-        looks = self._viewer.look_at(frame for plan in plans for frames in plan.values() for frame in frames)
+        detected = self._embedder.detect(frame for plan in plans for frames in plan.values() for frame in frames)
         return [
-            replace(chunk, faces=self._observe(chunk, looks))
+            replace(chunk, faces=self._observe(chunk, detected))
             if chunk.enrolling
-            else replace(chunk, people=self._name(chunk, plan, looks, references))
+            else replace(chunk, people=self._name(chunk, plan, detected, references))
             for chunk, plan in zip(chunks, plans, strict=True)
         ]
 
@@ -63,7 +63,7 @@ class FindPeople:
         self,
         chunk: Chunk,
         plan: Mapping[str, Sequence[Frame]],
-        looks: Mapping[Frame, Look],
+        detected: Mapping[Frame, FrameDetections],
         references: Mapping[str, Embeddings],
     ) -> dict[str, tuple[Person, ...]]:
         if not chunk.frames:
@@ -76,12 +76,12 @@ class FindPeople:
             if not frames:
                 return ()
             if self._settings.attribution == "paper":
-                return name_by_nearest(looks[frames[-1]], enrolled)
-            return name_jointly([looks[frame] for frame in frames], enrolled, self._settings.people.scale)
+                return name_by_nearest(detected[frames[-1]], enrolled)
+            return name_jointly([detected[frame] for frame in frames], enrolled, self._settings.people.scale)
 
         return {sample_id: people_in(frames) for sample_id, frames in plan.items()}
 
-    def _observe(self, chunk: Chunk, looks: Mapping[Frame, Look]) -> tuple[FaceObservation, ...]:
+    def _observe(self, chunk: Chunk, detected: Mapping[Frame, FrameDetections]) -> tuple[FaceObservation, ...]:
         if chunk.video is None:
             return ()
         observations: list[FaceObservation] = []
@@ -90,7 +90,7 @@ class FindPeople:
                 key = chunk.frames.get(frame_group.key)
                 # Where sound outlasts the picture, later cells are handed a frame that is not theirs.
                 if key is not None and key.time >= clip.start:
-                    observations += face_observations(chunk.video, looks[key], _decoded(chunk, frame_group.frames))
+                    observations += face_observations(chunk.video, detected[key], _decoded(chunk, frame_group.frames))
         return tuple(observations)
 
 

@@ -36,11 +36,11 @@ def order(folder, run, **changes):
 
 
 @pytest.fixture(scope="module")
-def labelled(local, s3_server):
+def labelled(cluster, s3_server):
     folder, run = "s3://corpora/raw", "s3://corpora/raw/labels"
     storage.write(f"{folder}/day 1/game.mp4", VIDEO)
     storage.write(f"{folder}/notes.txt", b"no recording")
-    return folder, run, label(order(folder, run), local).record
+    return folder, run, label(order(folder, run), cluster).record
 
 
 def test_a_recording_gives_a_transcript_questions_and_labels(labelled):
@@ -54,6 +54,15 @@ def test_a_recording_gives_a_transcript_questions_and_labels(labelled):
     assert (record.labelling["labels"], record.labelling["skipped_files"], record.warnings) == (3, 1, [])
     assert b"Player2 addresses Player1: 1" in storage.read(f"{run}/report.html")
     assert not any(SECRET.encode() in storage.read(f"{run}/{name}") for name in storage.files_under(run))
+
+
+def test_on_ray_the_speaker_model_is_loaded_once_and_the_labels_equal_the_local_executors(labelled, local, tmp_path):
+    _, run, record = labelled
+    here = label(order(str(DEMO / "media"), str(tmp_path)), local).record
+    assert [each.stages["speaker"]["loads"] for each in (record, here)] == [1, 1]
+    for name, columns in (("transcripts", ("speaker", "start", "text")), ("answers", ("task", "answer"))):
+        on_ray, on_local = ([[row[key] for key in columns] for row in table(each, name)] for each in (run, tmp_path))
+        assert on_ray == on_local
 
 
 def test_the_labels_are_a_corpus_and_scoring_against_them_warns(labelled, local, tmp_path):

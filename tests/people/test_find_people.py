@@ -123,7 +123,7 @@ def test_a_reference_is_embedded_once(build, blocks, enrolled):
 
 
 def test_the_memory_of_references_is_bounded(build, blocks, enrolled, monkeypatch):
-    monkeypatch.setattr("operators.people.viewer._KEPT_REFERENCES", 2)
+    monkeypatch.setattr("operators.people.embedding._KEPT_REFERENCES", 2)
     find = build(attribution="paper")
     for _ in range(2):
         assert names(find([chunk(enrolled, [4.4])])[0]) == {"to-4.4": ["Red", "Blue"]}

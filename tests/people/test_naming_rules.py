@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from mmsi.attribution.appearance import similarities
 from mmsi.attribution.boxes import detections
-from mmsi.attribution.looks import similarities
 from mmsi.attribution.people import assign, name_by_nearest, name_jointly
 from mmsi.attribution.tracks import track_backwards
 from mmsi.settings.people import AppearanceScale, PeopleSettings

@@ -17,12 +17,12 @@ QUICK = {"people.frames": 1}
 
 
 @pytest.fixture(scope="module")
-def first(cluster, s3_server):
+def first(local, s3_server):
     corpus, run = "s3://corpora/unenrolled/corpus", "s3://corpora/unenrolled/run"
     samples, _ = copy_demo(corpus)
     storage.remove(f"{corpus}/references.jsonl")
     with operators_replaced(reasoning="tests.support.faulty:RecordingReason"):
-        evaluate(Request(corpus, run, "portable", QUICK), cluster)
+        evaluate(Request(corpus, run, "portable", QUICK), local)
     return corpus, run, samples
 
 

@@ -53,7 +53,7 @@ def test_its_line_is_in_the_prompt_also_from_a_stored_run(corpus, tmp_path):
         with scripted_teacher(lambda _: "Player0") as endpoint:
             settings = endpoint.overrides | {"reasoning.verbal_cues": False, "reasoning.nonverbal_cues": False}
             evaluated(corpus, tmp_path / name, settings, cues=first.uri, reasoner=None, stages=stages)
-        assert ["Loudness: the clip is loudest" in asked.text for asked in endpoint.seen] == [bool(stages)] * 3
+        assert sum("Loudness: the clip is loudest" in asked.text for asked in endpoint.seen) == 3 * len(stages)
 
 
 @pytest.mark.parametrize(

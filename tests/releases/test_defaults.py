@@ -19,10 +19,10 @@ def test_every_default_that_has_changed_is_listed(profile):
 
 
 def test_a_new_default_stays_off_in_an_earlier_run_unless_the_user_asks(monkeypatch):
-    monkeypatch.setitem(releases.EARLIER_DEFAULTS, "people.frames", (99,))
-    stored = {"people": {"frames": 99}}
-    was = fingerprint.fingerprints(["people"], loading.load("portable", {"people.frames": 99}), {})
-    for overrides, changes in (({}, []), ({"people.frames": 2}, ["people.frames was 99, now 2"])):
+    monkeypatch.setitem(releases.EARLIER_DEFAULTS, "people.frames", (9,))
+    stored = {"people": {"frames": 9}}
+    was = fingerprint.fingerprints(["people"], loading.load("portable", {"people.frames": 9}), {})
+    for overrides, changes in (({}, []), ({"people.frames": 2}, ["people.frames was 9, now 2"])):
         now = fingerprint.fingerprints(["people"], loading.load("portable", overrides, stored), {})
         assert fingerprint.differences(was, now) == changes
-    assert loading.load("portable").people.frames != 99
+    assert loading.load("portable").people.frames != 9

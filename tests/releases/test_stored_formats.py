@@ -42,4 +42,4 @@ def test_a_run_takes_in_a_new_sample(stored, local):
     with (corpus / "samples.jsonl").open("ab") as manifest:
         manifest.write(jsonl([spoken_sample(6, scene="game0")]))
     record = evaluate(by_rules(corpus, run), local).record
-    assert (table(run, "answers")[:-1], record["counts"]["answered"]) == (before, 7)
+    assert (table(run, "answers")[:-1], record.counts["answered"]) == (before, 7)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mmsi.attribution.appearance import FrameDetections
 from mmsi.attribution.boxes import Detection
-from mmsi.attribution.looks import FrameDetections
 from mmsi.chunking.chunk import FaceObservation
 
 _LOOKS = "ABCDEFGH"

@@ -147,10 +147,11 @@ def test_a_users_table_is_not_replaced(swept, tmp_path):
 
 
 def test_a_cell_that_stops_early_ends_the_sweep_and_shows_no_figures(swept, tmp_path, monkeypatch):
-    from jobs.evaluation.publishing import Outcome
+    from jobs.runner.lifecycle import Outcome
+    from mmsi.run.record import Record
 
-    record = {"status": "stopped", "counts": {"samples": 900, "failed": 60}, "warnings": [], "demo": False}
-    monkeypatch.setattr("jobs.sweep.sweeping.evaluate", lambda request, _: Outcome(request.output, record, {}, 45))
+    record = Record(status="stopped", counts={"samples": 900, "failed": 60})
+    monkeypatch.setattr("jobs.sweep.sweeping.evaluate", lambda request, _: Outcome(request.output, record, True, 45))
     result = swept("cells: [{name: a}, {name: b}]", by_rules(DEMO, tmp_path / "sweep"))
     stored = stored_json(tmp_path / "sweep", "sweep.json")
     assert [(cell["status"], cell["figures"]) for cell in stored["cells"]] == [("stopped", {}), ("not run", {})]

@@ -154,8 +154,9 @@ def test_what_cannot_give_traces_is_refused(untaught, tmp_path):
     assert "writes no traces" in refusal(overrides={"reasoning.backend": "turn-taking"})
     unenrolled = write_corpus(tmp_path / "unenrolled", [spoken_sample(0, video="a.mp4")], references=[])
     assert "no references for scene 'game'" in refusal(corpus=unenrolled, cues="tools")
-    (tmp_path / "run" / "answers").mkdir(parents=True)
-    assert "is no run of traces" in refusal(output=str(tmp_path / "run"), overwrite=True)
+    (tmp_path / "run" / "traces").mkdir(parents=True)
+    (tmp_path / "run" / "traces" / "mine.parquet").touch()
+    assert "is no readable run, but holds traces/mine.parquet" in refusal(output=str(tmp_path / "run"), overwrite=True)
 
 
 def test_malformed_replies_are_reported_early_and_failures_stay_failed(local, tmp_path, capsys):

@@ -24,9 +24,6 @@ class FrameDetections:
     embeddings: Embeddings
 
 
-Look = FrameDetections  # The name that the people stage imports.
-
-
 def similarities(ones: Embeddings, others: Embeddings) -> Scores:
     """The cosine of each pair under its best framing, since either may show only the upper part of the other."""
     if not len(ones) or not len(others):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from mmsi.attribution.appearance import Embeddings, FrameDetections
 from mmsi.attribution.boxes import crop
-from mmsi.attribution.looks import Embeddings, FrameDetections
 from mmsi.grouping import groups
 from mmsi.media import Frame
 from operators.decode.references import load_image
@@ -39,8 +39,6 @@ class PersonEmbedder:
                 detected[frame] = FrameDetections(frame.time, image.width / image.height, tuple(people), embedded)
         return detected
 
-    look_at = detect  # The name that the people stage calls.
-
     def references(self, locations: Iterable[str]) -> dict[str, Embeddings]:
         """The views of each reference image. The most recently used are remembered."""
         wanted = list(dict.fromkeys(locations))
@@ -69,6 +67,3 @@ class PersonEmbedder:
         if not vectors:
             return np.zeros((0, len(self._views), 0), np.float32)
         return np.concatenate(vectors).reshape(-1, len(self._views), vectors[0].shape[-1])
-
-
-Viewer = PersonEmbedder  # The name that the people stage imports.
