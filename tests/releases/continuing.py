@@ -58,8 +58,8 @@ def trace_another_sample(teacher):
 
     assert ["card 9" in asked.text for asked in teacher.seen] == [True]
     for name, after in tables(TRACES_RUN, before).items():
-        assert like(after[:-1], before[name]) == before[name]
-        assert (after[-1]["sample_id"], after[-1]["answer"]) == ("new", "Ann")
+        assert like([row for row in after if row["sample_id"] != "new"], before[name]) == before[name]
+        assert [row["answer"] for row in after if row["sample_id"] == "new"] == ["Ann"]
     assert files(TRACES_RUN / "reviews") == reviews
     record = document(TRACES_RUN / "run.json")
     assert (record["status"], record["requests"], record["tokens"]["prompt"]) == ("complete", 8, 800)

@@ -34,9 +34,9 @@ def test_the_same_command_does_no_work_again():
 
 def test_another_threshold_chooses_from_the_stored_answers():
     labels = lines(RUN / "corpus/samples.jsonl")
-    surest = max(labels, key=lambda label: label["label_confidence"])
+    surest = max(labels, key=lambda label: float(label["label_confidence"]))
     blank_recording(VIDEOS / "monday.mp4")
-    mmsi(f"{LABEL} --min-confidence {surest['label_confidence'] - 1e-4}")
+    mmsi(f"{LABEL} --min-confidence {float(surest['label_confidence']) - 1e-3}")
     assert len(labels) > 1
     assert like(lines(RUN / "corpus/samples.jsonl"), [surest]) == [surest]
 

@@ -22,7 +22,7 @@ def test_the_prior_gives_the_same_answers_and_probabilities():
 
 def test_its_run_is_finished_until_the_prior_is_fitted_anew():
     before = files(RUN)
-    mmsi(f"{ASK_PRIOR} --output {RUN}")
+    assert "nothing has changed" in mmsi(f"{ASK_PRIOR} --output {RUN} --set report.samples=0").err
     Path("format-1-prior/prior.json").unlink()
     mmsi("fit-prior format-1-prior/corpus --split test --output format-1-prior/prior.json")
     assert "reasoning.prior was" in mmsi(f"{ASK_PRIOR} --output {RUN}", code=2).err

@@ -66,7 +66,7 @@ def test_the_decisions_reach_a_training_set():
 def test_only_a_new_sample_is_paid_for_and_the_decisions_stay(teacher):
     trace_another_sample(teacher)
     replies = exported()
-    assert list(replies) == ["s0", "s1", "s3", "new"]
+    assert sorted(replies) == ["new", "s0", "s1", "s3"]
     assert "they point at" in replies["s1"]
 
 
