@@ -9,12 +9,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
-from mmsi.run.record import release
 from jobs.serving.admission import RETRY_LATER, Admission
 from jobs.serving.form import Form, upload_of
 from jobs.serving.replies import Health, Problem, Reply, reply_of
 from jobs.serving.service import Service
 from mmsi.records import Failure
+from mmsi.run.record import release
 from operators.serving.pipeline import Failed, RequestPipeline, Send
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from tests.support.teacher import scripted_teacher
 
 
 @pytest.fixture
-def release(cluster, tmp_path, monkeypatch):
+def release(local, tmp_path, monkeypatch):
     """A copy of the stored folders, as the working directory."""
     copy_release(tmp_path)
     monkeypatch.chdir(tmp_path)

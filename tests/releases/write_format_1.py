@@ -1,7 +1,6 @@
 """Writes the `format-1-*` folders. It runs on the first release's code only: see README.md."""
 
 # The imports name the release's modules, so they are not sorted by today's layout.
-# ruff: noqa: I001
 
 import json
 import os
