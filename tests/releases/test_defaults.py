@@ -8,7 +8,7 @@ import pytest
 from mmsi.run import fingerprint
 from mmsi.settings import loading, releases
 
-RELEASED = json.loads(Path(__file__).with_name("format-1-defaults.json").read_text())
+RELEASED = json.loads(Path(__file__).with_name("defaults-of-format-1.json").read_text())
 
 
 @pytest.mark.parametrize("profile", loading.PROFILES)

@@ -61,7 +61,7 @@ def test_random_weights_need_their_setting(model):
 
 
 def test_an_adapter_in_a_store_that_cannot_be_reached_is_refused(model):
-    with pytest.raises(Refusal, match="cannot read nosuch://bucket/x .*Protocol not known"):
+    with pytest.raises(Refusal, match=r"cannot read nosuch://bucket/x .*Protocol not known"):
         pinned(model, adapter="nosuch://bucket/x")
 
 

@@ -116,7 +116,7 @@ def test_lost_attempts_are_not_silently_paid_for_again_and_overwrite_starts_afre
     with pytest.raises(Refusal, match="paid for again"):
         make_traces(copy, NO_CLUSTER)
     stored = make_traces(replace(copy, overwrite=True, max_requests=0), NO_CLUSTER).record
-    assert (stored["requests"], stored["counts"]["unfinished"], table(copy.output, "traces")) == (0, 6, [])
+    assert (stored.requests, stored.counts["unfinished"], table(copy.output, "traces")) == (0, 6, [])
 
 
 @pytest.fixture
