@@ -1,7 +1,10 @@
 """The keywords of `mmsi.evaluate` and `mmsi.label` as requests, checked as the command line checks its options."""
 
+import logging
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from jobs.evaluation import evaluation
@@ -21,7 +24,7 @@ _LISTS = ("videos", "tasks", "queries", "stages")
 
 def evaluate(executor: str, options: Options, **own: Any) -> Outcome[Any]:
     request = Request(**_fields(options, own))
-    with open_executor(executor) as opened:
+    with _callers_state_kept(), open_executor(executor) as opened:
         return evaluation.evaluate(request, opened)
 
 
@@ -32,10 +35,28 @@ def label(executor: str, options: Options, **own: Any) -> Outcome[Any]:
     if not request.tasks or set(request.tasks) - TASKS.keys():
         raise Refusal(f"tasks={list(request.tasks)}: choose one or more of {', '.join(TASKS)}.")
     for name in ("min_confidence", "target_precision"):
-        if not 0 <= (own[name] or 0) <= 1:
-            raise Refusal(f"{name}={own[name]} is no share. Write 70% as 0.7.")
-    with open_executor(executor) as opened:
+        if not isinstance(share := own[name] or 0, int | float) or not 0 <= share <= 1:
+            raise Refusal(f"{name}={share!r} is no share. Write 70% as 0.7.")
+    with _callers_state_kept(), open_executor(executor) as opened:
         return labelling.label(request, opened)
+
+
+@contextmanager
+def _callers_state_kept() -> Iterator[None]:
+    """Loading a model in this process quietens Transformers, sets variables and draws random numbers."""
+    variables, torch, log = dict(os.environ), sys.modules.get("torch"), sys.modules.get("transformers.utils.logging")
+    verbosity, bars = (log.get_verbosity(), log.is_progress_bar_enabled()) if log else (logging.WARNING, True)
+    try:
+        with torch.random.fork_rng(devices=[]) if torch else nullcontext():
+            yield
+    finally:
+        for name in os.environ.keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
+        if log := sys.modules.get("transformers.utils.logging"):
+            log.set_verbosity(verbosity)
+            if bars and not log.is_progress_bar_enabled() and "HF_HUB_DISABLE_PROGRESS_BARS" not in variables:
+                log.enable_progress_bar()
 
 
 def _fields(options: Options, own: Mapping[str, Any]) -> dict[str, Any]:

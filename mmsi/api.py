@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
 
 
 class Run:
-    """A run's folder, as it was when it was opened."""
+    """A run's folder. Its tables and metrics are read when they are asked for."""
 
     def __init__(self, uri: Location) -> None:
         from mmsi import storage
@@ -62,11 +62,12 @@ class Run:
 
     def _read(self, prefix: str) -> list[bytes]:
         from mmsi import storage
+        from mmsi.run import record
 
-        if not self._record.is_published:
-            raise Refusal(f"{self!r} has not finished. Repeat the call or command that made it, and open it again.")
-        if not (names := [name for name in self._record.all_files if name.startswith(prefix)]):
-            raise Refusal(f"{self!r} is a {self._record.kind} run, and has no {prefix}.")
+        if not (current := record.require(self.uri)).is_published:
+            raise Refusal(f"{self!r} has not finished. Repeat the call or command that made it.")
+        if not (names := [name for name in current.all_files if name.startswith(prefix)]):
+            raise Refusal(f"{self!r} has no {prefix}, since its kind is {current.kind}.")
         with storage.reaching(self.uri):
             return [storage.read(storage.join(self.uri, name)) for name in names]
 

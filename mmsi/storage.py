@@ -35,6 +35,11 @@ def absolute(location: str) -> str:
     return os.path.abspath(os.path.expanduser(location)) if is_local(location) else location.rstrip("/")
 
 
+def real(location: str) -> str:
+    """With links followed, so that two names of one file are equal."""
+    return os.path.realpath(location) if is_local(location) else location
+
+
 def join(folder: str, *parts: str) -> str:
     """A location below `folder`. A part that is itself absolute, or a URI, replaces what precedes it."""
     for part in parts:

@@ -102,7 +102,7 @@ class _PredictionsJob(RunJob[Record]):
         self._warnings = table.warnings
 
     def inputs(self) -> list[str | None]:
-        return [self._predictions, self._workload.corpus.manifest]
+        return [self._predictions, self._workload.corpus.manifest, self._workload.corpus.references_table]
 
     def continues(self, stored: Record) -> bool:
         """The same file's earlier run is replaced unasked."""

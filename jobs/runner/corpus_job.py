@@ -13,7 +13,6 @@ from jobs.runner.passes import SamplePass
 from jobs.runner.run_job import R, RunJob, model_fields
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
-from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Sample
 from mmsi.run import enrolled, fingerprint
@@ -84,11 +83,11 @@ class CorpusJob(RunJob[R]):
             self.discards_enrolment = enrolled.is_replaceable(self.output, given)
         own = enrolled.read(self.output) if stored and not self.discards_enrolment else {}
         workload.enrolled = (self.earlier.enrolled if self.earlier else {}) | own
-        self.enrols = bool(workload.enrolled or workload.scenes_without_references())
+        self.enrols = bool((self.earlier and self.earlier.enrolled) or workload.scenes_without_references())
         workload.look_at_references(workload.index.scenes())
 
     def inputs(self) -> list[str | None]:
-        return [self.corpus.manifest, self.request.references and storage.absolute(self.request.references)]
+        return [self.corpus.manifest, self.corpus.references_table]
 
     def record_fields(self) -> dict[str, Any]:
         fields = model_fields(self.profile, self.models, self.stages) | self.workload.record_fields(self.request)

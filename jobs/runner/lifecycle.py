@@ -19,6 +19,10 @@ from mmsi.run.lease import Lease
 from mmsi.run.record import Fingerprints, R, Status
 
 
+class Differs(Refusal):
+    """The output holds other work, which --overwrite would discard."""
+
+
 class Job(ABC, Generic[R]):
     """One command's own part. Building it checks the request, and writes nothing."""
 
@@ -67,7 +71,7 @@ class Job(ABC, Generic[R]):
 
     def refuse(self, problem: str, details: Sequence[str] = ()) -> NoReturn:
         remedy = f"Choose another --output, or pass --overwrite to discard that {self.NOUN}."
-        raise Refusal(("\n  " if details else " ").join([f"{self.output} {problem}", *details, remedy]))
+        raise Differs(("\n  " if details else " ").join([f"{self.output} {problem}", *details, remedy]))
 
     def refuse_if_changed(self, changes: Sequence[str]) -> None:
         if changes:

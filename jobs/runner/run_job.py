@@ -34,10 +34,10 @@ class RunJob(Job[R]):
         if stored is None:
             self._require_no_run()
         else:
-            require_free(self.output, stored, self.new_record())
+            require_free(self.output, stored, self.new_record(), enrols=self.enrols)
         if stored and self.request.overwrite:
-            own = {storage.join(self.output, name) for name in ownership.published_files(self.output, stored)}
-            if read := own.intersection(self.inputs()):
+            own = (storage.join(self.output, name) for name in ownership.published_files(self.output, stored))
+            if read := set(map(storage.real, own)).intersection(map(storage.real, filter(None, self.inputs()))):
                 raise Refusal(f"--overwrite would remove {min(read)}, which this job reads. Choose another --output.")
         return stored
 
@@ -78,7 +78,7 @@ class RunJob(Job[R]):
 
     def discard(self, stored: R | None) -> None:
         journal = ownership.journal_files(self.output)
-        published = ownership.published_files(self.output, stored or self.new_record()) if stored or journal else []
+        published = ownership.published_files(self.output, stored or self.new_record())
         if stored:  # So that a crash from here on leaves nothing that passes for complete.
             stored.model_copy(update={"status": "interrupted", "files": None}).write(self.output)
         ownership.remove(self.output, [*journal, *published])
@@ -86,9 +86,10 @@ class RunJob(Job[R]):
             enrolled.remove(self.output)
 
 
-def require_free(run: str, stored: Record, new: Record) -> None:
+def require_free(run: str, stored: Record, new: Record, *, enrols: bool = False) -> None:
     own = ownership.published_files(run, stored)
-    if taken := [name for name in ownership.names_taken(run, new) if name not in own]:
+    taken = [name for name in ownership.names_taken(run, new) if name not in own]
+    if taken := taken + [layout.ENROLMENT] * (enrols and enrolled.is_foreign(run)):
         raise Refusal(
             f"{run} holds {', '.join(taken[:8])}, which its run did not write, and which this job would replace. "
             "Move that away, or choose another --output."

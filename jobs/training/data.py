@@ -91,7 +91,7 @@ def _perceive(selection: Selection, output: str, executor: Executor) -> None:
     say(f"First the cues, as a run in {output}.")
     try:
         lifecycle.run(CuesJob(selection, output, executor, overwrite=False))
-    except Refusal:
+    except lifecycle.Differs:
         # Cues that still hold are kept even so: --overwrite is mostly for another learning rate.
         if not selection.request.overwrite:
             raise

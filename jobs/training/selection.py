@@ -43,10 +43,8 @@ def select(request: TrainingRequest, executor: Executor, resumable: Resumable = 
         replace(request, cues="gold") if request.cues == TRACE_CUES else request, executor, resumable
     )
     if request.cues == TRACE_CUES and checked.settings.stages:
-        raise Refusal(
-            "traces do not hold a plug-in's cues. Give --cues with the traces' own run, or leave out --stage."
-        )
-    corpus, traces = checked.corpus, _traces(request)
+        raise Refusal("traces do not hold a plug-in's cues. Give the --cues that the traces were made with.")
+    corpus, traces = checked.corpus, _traces(request, checked.settings)
     split = _split(Counter(sample.split for sample in corpus.samples()), request.split, corpus.manifest)
     tasks, total = {}, 0
     for sample in islice((sample for sample in corpus.samples() if sample.split == split), request.limit):
@@ -72,7 +70,7 @@ def _corpus_in(location: str) -> str:
     return storage.join(folder, layout.CORPUS) if stored and stored.kind == "labelling" else location
 
 
-def _traces(request: TrainingRequest) -> dict[str, Trace]:
+def _traces(request: TrainingRequest, settings: Settings) -> dict[str, Trace]:
     if not request.traces:
         return {}
     from mmsi.traces.kept import kept_traces
@@ -80,6 +78,10 @@ def _traces(request: TrainingRequest) -> dict[str, Trace]:
     traces = kept_traces(request.traces, reviewed_only=request.reviewed_only)
     if not traces and request.reviewed_only:
         raise Refusal(f"no trace in {request.traces} is accepted. Run `mmsi review` on it, or drop --reviewed-only.")
+    if left_out := set(record.require(storage.absolute(request.traces)).settings.get("stages", ())) - {
+        *settings.stages
+    }:
+        say(f"Warning: the teacher saw cues that the student will not. Add --stage {min(left_out)}, and its --cues.")
     return traces
 
 

@@ -31,6 +31,10 @@ class Corpus:
         return files.parent(self.manifest)
 
     @property
+    def references_table(self) -> str | None:
+        return self._references.location
+
+    @property
     def name(self) -> str:
         return posixpath.basename(storage.redact(self.location))
 

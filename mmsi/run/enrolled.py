@@ -35,6 +35,8 @@ def read(run: str) -> Scenes:
 
 def write(run: str, scenes: Mapping[str, Sequence[Participant]]) -> None:
     edited = storage.exists(storage.join(run, TABLE)) and not _is_table_untouched(run)
+    if not storage.exists(storage.join(run, TABLE)):  # So that no crash leaves a table that passes for the user's own.
+        record.write_json(run, _RECEIPT, {"sha256": None})
     write_references(run, scenes)
     record.write_json(run, _RECEIPT, {"sha256": None if edited else _table_digest(run)})
 
@@ -54,9 +56,14 @@ def is_untouched(run: str) -> bool:
     return all(_digest(storage.read(file))[:8] in posixpath.basename(file) for file in files)
 
 
+def is_foreign(run: str) -> bool:
+    """Whether the folder holds a references table that no run began."""
+    return storage.exists(storage.join(run, TABLE)) and not storage.exists(storage.join(run, _RECEIPT))
+
+
 def is_replaceable(run: str, given: Iterable[str]) -> bool:
     """Whether a new run may enrol again: nobody has edited this, and the `given` references do not use it."""
-    return not any(file.startswith(f"{run}/") for file in given) and is_untouched(run)
+    return is_untouched(run) and not any(storage.real(file).startswith(f"{storage.real(run)}/") for file in given)
 
 
 def remove(run: str) -> None:

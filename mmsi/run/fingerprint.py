@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mmsi import storage
+from pydantic_core import to_jsonable_python
+
 from mmsi.reasoning.prompts import prompt_digest, temporal_prompt_digest
-from mmsi.run.record import Fingerprints
+from mmsi.run.record import Fingerprints, redacted
 from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
 from mmsi.settings.releases import EARLIER_DEFAULTS
@@ -57,9 +58,16 @@ def _prompts(settings: Settings, tasks: Sequence[str]) -> dict[str, Any]:
 
 def _section(name: str, settings: Settings, revisions: Mapping[str, str]) -> dict[str, Any]:
     section = getattr(settings, name)
-    values = flatten({name: section.model_dump(mode="json", exclude=set(getattr(section, "OPERATIONAL", ())))})
-    values = {key: storage.redact(value) if isinstance(value, str) else value for key, value in values.items()}
+    dumped = section.model_dump(exclude=set(getattr(section, "OPERATIONAL", ())))
+    own = redacted(json.loads(json.dumps(dumped, default=_as_json)))
+    # A plug-in's dictionary stays whole, or a key that the user adds would pass for a later release's setting.
+    values = {f"{name}.{key}": value for key, value in own.items()} if name in settings.stages else flatten({name: own})
     return values | {key: f"revision {value}" for key, value in revisions.items() if key.startswith(f"{name}.")}
+
+
+def _as_json(value: object) -> object:
+    """A set's order differs from one process to the next."""
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else to_jsonable_python(value)
 
 
 def differences(stored: Fingerprints, current: Fingerprints) -> list[str]:

@@ -39,7 +39,7 @@ def names_taken(run: str, record: Record) -> list[str]:
 def published_files(run: str, record: Record) -> list[str]:
     """Those that the record lists. An unfinished job has no list, but it started only where its names were free."""
     if not record.is_published:
-        return names_taken(run, record)
+        return names_taken(run, record) if record.files or journal_files(run) else []
     # A record may come from anywhere, so its list is held to the names that we give.
     return [
         name

@@ -213,13 +213,13 @@ def require_answers(run: str) -> Record:
 
 
 def write_json(run: str, name: str, content: Any) -> None:
-    text = json.dumps(_redacted(content), indent=2, ensure_ascii=False, allow_nan=False)
+    text = json.dumps(redacted(content), indent=2, ensure_ascii=False, allow_nan=False)
     storage.write(storage.join(run, name), f"{text}\n".encode())
 
 
-def _redacted(content: Any) -> Any:
+def redacted(content: Any) -> Any:
     if isinstance(content, dict):
-        return {key: _redacted(value) for key, value in content.items()}
+        return {key: redacted(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [_redacted(value) for value in content]
+        return [redacted(value) for value in content]
     return storage.redact(content) if isinstance(content, str) else content

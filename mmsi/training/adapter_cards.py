@@ -76,6 +76,8 @@ def _differences(card: folders.Card, task: str, settings: Settings, revision: st
             found.append(f"with another prompt: the templates have changed since (version {was['version']}).")
         else:
             changed["reasoning.templates"] = templates
+    if (stages := card["settings"].get("stages", [])) != list(settings.stages) and TASKS[task].has_participants:
+        changed["stages"] = stages
     if changed:
         options = " ".join(f"--set {assignment(key, value)}" for key, value in changed.items())
         found.append(f"with another prompt, and works best with its own: {options}")

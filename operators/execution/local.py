@@ -80,6 +80,7 @@ class LocalExecutor(Executor):
         from operators.training.loop import train
         from operators.training.worker_group import WorkerGroup
 
+        self.keep(())  # The models that perceived its cues.
         with _threads(workers.threads):
             return train(spec, WorkerGroup())
 

@@ -142,3 +142,20 @@ def test_the_command_works_on_ray_in_a_folder_with_packages_of_our_names(corpus,
         patch.setenv("RAY_ADDRESS", "local")
         done = python(*command, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+def test_a_model_in_this_process_leaves_transformers_torch_and_the_environment_as_they_were(corpus, tmp_path):
+    import torch
+    from transformers import logging
+
+    from tests.support.tiny_reasoning import build_qwen
+
+    def state():
+        return logging.get_verbosity(), torch.get_rng_state().tolist(), torch.get_num_threads(), dict(os.environ)
+
+    model = {"reasoning.model": build_qwen(tmp_path / "qwen"), "allow_random_weights": True}
+    logging.set_verbosity_warning()
+    before = state()
+    mmsi.evaluate(corpus, tmp_path / "run", executor="local", cues="gold", profile="portable", settings=QUIET | model)
+    assert state() == before

@@ -8,9 +8,12 @@ from importlib.metadata import EntryPoint, EntryPoints
 import numpy as np
 import pytest
 import soundfile
+from pydantic import Field
 
 import mmsi
+from mmsi.run import fingerprint
 from mmsi.run.plugin_tables import schema_of
+from mmsi.settings import loading
 from mmsi.stages import SOUND, Cue, Stage, StageSettings, registry
 from tests.support.runs import spoken_sample, table, write_corpus
 from tests.support.teacher import scripted_teacher
@@ -101,6 +104,7 @@ def installing(monkeypatch):
 
     yield install
     registry.plugin.cache_clear()
+    loading._with_sections.cache_clear()
 
 
 def test_a_cue_with_a_gold_reader_runs_no_stage_under_gold_cues(installing, corpus, tmp_path):
@@ -127,3 +131,18 @@ def test_a_faulty_declaration_is_refused(installing, corpus, tmp_path, stage, to
 
 def test_columns_follow_the_records_types():
     assert [str(each) for each in schema_of(Cue("mood", Mood)).types] == ["string", "string", "list<item: double>"]
+
+
+class MoodSettings(StageSettings):
+    offsets: dict[str, float] = Field(default={})
+    words: frozenset[str] = frozenset("abcdefgh")
+
+
+def test_a_key_added_to_a_dictionary_is_a_change_and_a_sets_order_is_none(installing):
+    installing(replace(_declared(Cue("mood", Mood)), settings=MoodSettings))
+    was, now = (
+        fingerprint.fingerprints(["mood"], loading.load("portable", {"stages": ["mood"]} | changes), {})
+        for changes in ({}, {"mood.offsets.Ann": "6"})
+    )
+    assert fingerprint.differences(was, now) == ['mood.offsets was {}, now {"Ann": 6.0}']
+    assert was["mood"]["mood.words"] == list("abcdefgh")

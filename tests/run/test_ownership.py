@@ -17,6 +17,7 @@ from mmsi.run import enrolled
 from operators.execution.local import LocalExecutor
 from tests.support.runs import by_rules, spoken_sample, stored_json, write_corpus
 from tests.support.scored_runs import predicted_run
+from tests.support.stages import operators_replaced
 from tests.support.teacher import scripted_teacher, teaching_request
 
 THEIRS = ("transcripts/part-0.parquet", "recordings/part-0.parquet", "notes/part-00000.parquet", "_journal/a.jsonl.gz")
@@ -132,7 +133,7 @@ def test_a_record_cannot_claim_a_file_outside_its_tables(corpus, run, tmp_path):
 def test_overwrite_does_not_remove_the_corpus_that_it_reads(corpus, run):
     labelled(corpus, run)
     write_corpus(run / "corpus", [spoken_sample(0)])
-    with pytest.raises(Refusal, match=r"would remove .*corpus/samples\.jsonl"):
+    with pytest.raises(Refusal, match=r"would remove .*which this job reads"):
         evaluated(run / "corpus", run, overwrite=True)
 
 
@@ -141,3 +142,28 @@ def test_a_damaged_record_is_named(corpus, run):
     (run / "run.json").write_text(json.dumps(stored_json(run) | {"counts": "many"}))
     with pytest.raises(Refusal, match=r"run\.json is damaged.*counts"):
         evaluated(corpus, run)
+
+
+def test_overwrite_knows_its_inputs_through_a_link_and_by_their_folder(corpus, run, tmp_path):
+    labelled(corpus, run)
+    write_corpus(run / "corpus", [spoken_sample(0)])
+    (tmp_path / "latest").symlink_to(run)
+    for source, changes in ((tmp_path / "latest" / "corpus", {}), (corpus, {"references": str(run / "corpus")})):
+        with pytest.raises(Refusal, match="would remove"):
+            evaluated(source, run, overwrite=True, **changes)
+
+
+def test_a_job_that_stored_nothing_owns_no_file(corpus, run):
+    with operators_replaced(reasoning="tests.support.faulty:Unloadable"), pytest.raises(Refusal, match="cannot load"):
+        evaluated(corpus, run)
+    put(run, "metrics.json")
+    with pytest.raises(Refusal, match=r"holds metrics\.json, which its run did not write"):
+        evaluated(corpus, run)
+
+
+def test_a_users_references_beside_a_run_are_not_written_over(corpus, run):
+    run.mkdir()
+    (run / "references.jsonl").write_text('{"scene": "mine", "participant": "Dee", "age": 7}\n')
+    evaluated(corpus, run)
+    with pytest.raises(Refusal, match=r"holds references\.jsonl, which its run did not write"):
+        labelled(corpus, run, overwrite=True)

@@ -193,3 +193,15 @@ def test_refusals_write_nothing(changes, options, message, on_qwen, tmp_path, mo
     with pytest.raises(Refusal, match=message):
         train_here(corpus, "--cues", "gold", *on_qwen, *options)
     assert sorted(path.name for path in Path().rglob("*")) == ["corpus", "references.jsonl", "samples.jsonl"]
+
+
+def test_cues_come_from_a_run_without_a_reasoner_and_the_adapter_knows_its_plugins(on_qwen, small_qwen, tmp_path):
+    pytest.importorskip("mmsi_loudness", reason="pip install examples/loudness")
+    copy_demo(tmp_path / "corpus")
+    output = tmp_path / "out"
+    options = ["--cues", "gold", "--stage", "loudness", "--limit", "1", *assignments(training__epochs=1)]
+    assert train_here(tmp_path / "corpus", "--output", output, *on_qwen, *options) == 0
+    cues = stored_json(output / "cues")
+    assert (cues["kind"], cues["stages"].keys(), cues["counts"]["samples"]) == ("cues", {"decode", "loudness"}, 1)
+    _, warnings = pinned(small_qwen, ["sti"], adapter=output)
+    assert ['stages=["loudness"]' in each for each in warnings] == [True]
