@@ -78,9 +78,8 @@ def _traces(request: TrainingRequest, settings: Settings) -> dict[str, Trace]:
     traces = kept_traces(request.traces, reviewed_only=request.reviewed_only)
     if not traces and request.reviewed_only:
         raise Refusal(f"no trace in {request.traces} is accepted. Run `mmsi review` on it, or drop --reviewed-only.")
-    if left_out := set(record.require(storage.absolute(request.traces)).settings.get("stages", ())) - {
-        *settings.stages
-    }:
+    taught_with = record.require(storage.absolute(request.traces)).settings.get("stages", ())
+    if left_out := set(taught_with) - set(settings.stages):
         say(f"Warning: the teacher saw cues that the student will not. Add --stage {min(left_out)}, and its --cues.")
     return traces
 
