@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jobs.serving.access import Token, is_loopback
-from mmsi.settings.serve import ServeSettings
+from mmsi.settings import ServeSettings
 
 RETRY_LATER = {"Retry-After": "10"}
 

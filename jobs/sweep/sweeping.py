@@ -11,10 +11,9 @@ from mmsi import storage
 from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.run.record import Record
-from mmsi.sweep.caveats import adapter_label, reasoner_caveats
 from mmsi.sweep.degradation import Degrader
 from mmsi.sweep.grid import Cell, Grid
-from mmsi.sweep.table import Row, Table, figures_of
+from mmsi.sweep.table import Row, Table, adapter_label, figures_of, reasoner_caveats
 from operators.decode.references import load_image, load_voice
 from operators.execution.executor import Executor
 

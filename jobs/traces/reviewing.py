@@ -10,8 +10,7 @@ from mmsi.records import Participant
 from mmsi.report.previews import Wanted
 from mmsi.settings import Settings
 from mmsi.traces import form
-from mmsi.traces.kept import open_traces
-from mmsi.traces.reviews import key_of
+from mmsi.traces.reviews import key_of, open_traces
 from mmsi.traces.trace import Trace
 
 Json = dict[str, Any]

@@ -75,7 +75,7 @@ def _corpus_in(location: str) -> str:
 def _traces(request: TrainingRequest) -> dict[str, Trace]:
     if not request.traces:
         return {}
-    from mmsi.traces.kept import kept_traces
+    from mmsi.traces.reviews import kept_traces
 
     traces = kept_traces(request.traces, reviewed_only=request.reviewed_only)
     if not traces and request.reviewed_only:

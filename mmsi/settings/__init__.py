@@ -1,23 +1,60 @@
-"""Typed settings. The defaults are the `portable` profile."""
+"""Typed settings, with the small sections. The defaults are the `portable` profile."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from mmsi.settings.asr import AsrSettings
 from mmsi.settings.base import Section
-from mmsi.settings.decode import DecodeSettings
 from mmsi.settings.labelling import LabellingSettings
-from mmsi.settings.metrics import MetricsSettings
 from mmsi.settings.people import PeopleSettings
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.settings.report import ReportSettings
-from mmsi.settings.serve import ServeSettings
 from mmsi.settings.speaker import SpeakerSettings
-from mmsi.settings.temporal import TemporalSettings
-from mmsi.settings.timechat import TimeChatSettings
-from mmsi.settings.traces import TracesSettings
+from mmsi.settings.temporal import TemporalSettings, TimeChatSettings
 from mmsi.settings.training import TrainingSettings
+
+
+class DecodeSettings(Section):
+    OPERATIONAL: ClassVar[frozenset[str]] = frozenset({"deadline"})
+
+    reader: Literal["pyav", "decord"] = "pyav"
+    """The library that reads frames."""
+    deadline: float = Field(default=180, gt=0)
+    """Seconds allowed for decoding one batch before the decoder counts as hung."""
+
+
+class MetricsSettings(Section):
+    sentence_model: str | None = Field(
+        default="Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9", min_length=1
+    )
+    """The ONNX sentence embedding that matches utterances for verbal attribution; null leaves that figure out."""
+    meteor: Literal["auto", "java", "substitute"] = "auto"
+    """What computes METEOR and SODA_c. `auto` is the Java program where it is installed, and else the substitute."""
+
+
+class ReportSettings(Section):
+    samples: int = Field(default=200, ge=0, le=2000)
+    """The most samples that the report shows, mistakes first."""
+    faces: bool = True
+    """Show frames and references. Without them the report holds no picture and no voice."""
+    deadline: float = Field(default=60, gt=0)
+    """Seconds allowed for reading all of the report's frames and references; the rest are left out."""
+
+
+class ServeSettings(Section):
+    max_upload_mb: float = Field(default=100, gt=0)
+    """The size of one request, with all its files, in millions of bytes."""
+    max_clip_seconds: float = Field(default=120, gt=0)
+    """The length of a clip, and of each reference voice."""
+    max_requests: int = Field(default=8, ge=1)
+    """Requests that may be uploading, waiting or running at one time."""
+    upload_deadline: float = Field(default=120, gt=0)
+    """Seconds allowed for sending one request."""
+
+
+class TracesSettings(Section):
+    tries: int = Field(default=10, ge=1)
+    """The most replies that the teacher writes for one sample."""
 
 
 class EnrolmentSettings(Section):

@@ -9,13 +9,14 @@ from importlib import resources
 from itertools import product
 from typing import Any, Literal, TypeVar
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mmsi import storage
 from mmsi.corpus.problems import did_you_mean, shown
 from mmsi.errors import Refusal
 from mmsi.settings.loading import Overrides, flatten
-from mmsi.sweep import PRESETS, grid_file
+from mmsi.sweep import PRESETS
 from mmsi.sweep.degradation import Degradation
 
 MOST_CELLS = 1_000
@@ -46,6 +47,23 @@ class _GridEntry(_Entry):
 
 E = TypeVar("E", bound=_Entry)
 _OWN_AXES = _CellEntry.model_fields.keys() - {"name", "set"}
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """YAML readers keep the last of two equal keys, which would silently drop a cell's settings."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+
+# YAML would take the language `no` for false, and the name `010` for 8.
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +97,7 @@ class Grid:
 def load_grid(preset: str, seed: int = 0) -> Grid:
     """`preset` is a built-in name or a YAML file. The cells' settings are checked later, with the command's."""
     source = storage.redact(preset)
-    content = grid_file.parse(_read(preset), source)
+    content = _parse_yaml(_read(preset), source)
     if not isinstance(content, dict) or not (content.get("cells") or content.get("vary")):
         raise Refusal(f"{source} has no cells. List them under `cells`, or give values under `vary` (docs/sweeps.md).")
     problems: list[str] = []
@@ -103,6 +121,17 @@ def _read(preset: str) -> bytes:
         hint = did_you_mean(preset, PRESETS)
         known = ", ".join(PRESETS)
         raise Refusal(f"--preset {preset} is none of {known}, and no readable file ({error}).{hint}") from error
+
+
+def _parse_yaml(content: bytes, source: str) -> Any:
+    advice = "Save it as UTF-8, indented with spaces; docs/sweeps.md has an example."
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Refusal(f"{source}{line}: not valid YAML ({error.problem}). {advice}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise Refusal(f"{source} is not valid YAML ({str(error).splitlines()[0]}). {advice}") from error
 
 
 def _cells(grid: _GridEntry, seed: int, problems: list[str]) -> Iterator[Cell]:

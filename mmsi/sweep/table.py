@@ -1,4 +1,4 @@
-"""A sweep's results as JSON, Markdown, CSV and a plot."""
+"""A sweep's results as JSON, Markdown, CSV and a plot, with their caveats."""
 
 import json
 import re
@@ -13,9 +13,13 @@ from mmsi.metrics.figures import span
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES, SUBSTITUTE, headline_title, headlines
 from mmsi.report.plots import line_plot
 from mmsi.run import layout, record
+from mmsi.settings import Settings
+from mmsi.tasks import TASKS
 
 FORMAT_VERSION = 1
 RECORD, MARKDOWN, CSV, PLOT = FILES = "sweep.json", "table.md", "table.csv", "plot.svg"
+ABLATION = "inference-time ablation"
+_PAPER = "The paper tuned an adapter for each of its input and reasoning settings."
 
 _ATTRIBUTION = {
     "verbal": "Verbal",
@@ -125,6 +129,34 @@ def require_free(folder: str) -> None:
             raise Refusal(f"{folder} holds a sweep from a later release. Upgrade omni-mmsi.")
     elif taken := [name for name in (*FILES, layout.RECORD) if storage.exists(storage.join(folder, name))]:
         raise Refusal(f"{folder} is no sweep, but holds {', '.join(taken)}. Choose another --output.")
+
+
+def adapter_label(cells: Sequence[Settings], tasks: Sequence[str]) -> tuple[str, str]:
+    """A short label, and its reason."""
+    adapters = [
+        [None if cell.reasoning.backend == "turn-taking" else cell.reasoning.adapter_for(task) for cell in cells]
+        for task in tasks
+    ]
+    if not any(map(any, adapters)):
+        return ABLATION, f"No cell has an adapter. {_PAPER}"
+    if all(len(set(of_task)) == 1 for of_task in adapters):
+        return ABLATION, f"All cells have the same adapters. {_PAPER}"
+    if any(len(set(of_task)) < len(cells) for of_task in adapters):
+        return f"partly an {ABLATION}", f"Some cells share an adapter, or lack one. {_PAPER}"
+    return "adapters differ by cell", "No two cells share an adapter."
+
+
+def reasoner_caveats(cells: Sequence[Settings], tasks: Sequence[str]) -> list[str]:
+    reasoners = [cell.reasoning for cell in cells]
+    if all(reasoner == reasoners[0] for reasoner in reasoners) or not any(
+        TASKS[task].has_participants for task in tasks
+    ):
+        return []
+    if all(reasoner.backend == "turn-taking" for reasoner in reasoners):
+        return ["The turn-taking reasoner reads the transcript alone, so a model's settings change no answer."]
+    if all(reasoner.backend != "turn-taking" and reasoner.uses_prior for reasoner in reasoners):
+        return ["Answers mix the model with the turn-taking prior. `--set reasoning.prior_weight=0` leaves it out."]
+    return []
 
 
 def _ends(column: str, interval: Sequence[float] | None) -> dict[str, float | None]:

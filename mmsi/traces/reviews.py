@@ -1,12 +1,14 @@
-"""A person's decisions on traces. Each is a file of its own, and the teacher's tables are never changed."""
+"""A teacher's traces with their review decisions. Each decision is a file, so the tables never change."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mmsi import storage
+from mmsi.errors import Refusal
+from mmsi.run import record
 from mmsi.run.fingerprint import digest
-from mmsi.traces import form
+from mmsi.traces import form, tables
 from mmsi.traces.documents import Documents
 from mmsi.traces.trace import FORMAT_VERSION, Trace
 
@@ -63,3 +65,40 @@ class Reviews:
 
 def key_of(trace: Trace) -> str:
     return digest(trace.sample_id, trace.reply)
+
+
+@dataclass(frozen=True, slots=True)
+class TraceSet:
+    location: str
+    record: record.Record
+    traces: list[Trace]  # As the teacher wrote them.
+    reviews: Reviews
+
+
+def open_traces(location: str) -> TraceSet:
+    location = storage.absolute(location)
+    shown = storage.redact(location)
+    with storage.reaching(location):
+        stored = record.read(location)
+        if not isinstance(stored, record.TracesRecord):
+            raise Refusal(f"{shown} holds no traces. Give the --output of `mmsi traces`.")
+        if stored.traces_format_version > FORMAT_VERSION:
+            raise Refusal(f"{shown} was written by a later version. Upgrade omni-mmsi.")
+        if not storage.exists(storage.join(location, tables.FILES["traces"])):
+            raise Refusal(
+                f"the job that writes {shown} has not finished. Run its command again; with `--max-requests 0` "
+                "it publishes what is stored, and asks the teacher nothing."
+            )
+        reviews = Reviews(location, stored.settings["reasoning"]["depth"])
+        return TraceSet(location, stored, tables.read_traces(location), reviews)
+
+
+def kept_traces(location: str, *, reviewed_only: bool) -> dict[str, Trace]:
+    """By sample id, with edits applied and discarded traces left out."""
+    opened = open_traces(location)
+    kept = {}
+    for trace in opened.traces:
+        review = opened.reviews.of(trace)
+        if review.decision != "discarded" if review else not reviewed_only:
+            kept[trace.sample_id] = replace(trace, reply=opened.reviews.reply(trace))
+    return kept

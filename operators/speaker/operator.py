@@ -15,10 +15,10 @@ from mmsi.records import Participant, Word
 from mmsi.settings import Settings
 from operators.asr.voice_activity import Span, VoiceActivity, at_full_level
 from operators.runtime import Runtime
-from operators.speaker.bandwidth import is_narrow, narrowed
 from operators.speaker.cepstra import timbres_of
 from operators.speaker.encoder import VoiceEncoder, load_encoder
 from operators.speaker.references import Cast, ReferenceVoices
+from operators.speaker.spectra import is_narrow, narrowed
 
 _Request = tuple[Sound, list[Span]]
 

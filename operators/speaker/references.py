@@ -12,9 +12,9 @@ from mmsi.attribution.voice_prints import VoicePrints, unit
 from mmsi.media import SAMPLE_RATE, Waveform, sample_count
 from mmsi.records import Participant
 from operators.decode.references import load_voice
-from operators.speaker.bandwidth import is_narrow, narrowed
 from operators.speaker.cepstra import timbre_of_reference
 from operators.speaker.encoder import VoiceEncoder
+from operators.speaker.spectra import is_narrow, narrowed
 
 _REMEMBERED = 2048  # Files; a print takes about 6 kB.
 _STEP = sample_count(0.01)

@@ -1,10 +1,11 @@
-"""Short-time spectra, 100 frames a second."""
+"""Short-time spectra, 100 frames a second, and filters."""
 
 import functools
 
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
+from scipy import signal
 
 from mmsi.media import SAMPLE_RATE, Waveform
 
@@ -13,6 +14,10 @@ _HOP = SAMPLE_RATE // FRAME_RATE
 _FRAME = 400  # 25 ms.
 _WINDOW = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
 _LOWEST_HERTZ = 80
+_TELEPHONE = signal.butter(12, (350, 3300), "bandpass", fs=SAMPLE_RATE, output="sos")
+_ABOVE_TELEPHONE = 4500  # Hz.
+_HISS = 10 ** (-36 / 20)
+_EMPTY = 10 ** (-52 / 10)  # Even muffled speech has a larger share of its power up there.
 
 
 def power_spectra(waveform: Waveform) -> NDArray[np.float32]:
@@ -35,3 +40,15 @@ def coloured(waveform: Waveform, decibels: NDArray[np.floating]) -> Waveform:
     hertz = np.fft.rfftfreq(length, 1 / SAMPLE_RATE)
     gains = 10 ** (np.interp(hertz, np.geomspace(_LOWEST_HERTZ, SAMPLE_RATE / 2, len(decibels)), decibels) / 20)
     return scipy.fft.irfft(scipy.fft.rfft(waveform, length) * gains.astype(np.float32), length)[: len(waveform)]
+
+
+def is_narrow(waveform: Waveform) -> bool:
+    power = power_spectra(waveform).sum(axis=0)
+    return bool(power[len(power) * 2 * _ABOVE_TELEPHONE // SAMPLE_RATE :].sum() < _EMPTY * power.sum())
+
+
+def narrowed(waveform: Waveform) -> Waveform:
+    """Limited to the telephone band: narrowband speech is only comparable with other narrowband speech."""
+    kept = signal.sosfilt(_TELEPHONE, waveform)
+    # What is left outside the band still tells the two kinds of sound apart, so a fixed faint hiss covers it.
+    return (kept + _HISS * kept.std() * np.random.RandomState(0).normal(size=len(kept))).astype(np.float32)

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from mmsi.errors import SampleError
-from mmsi.settings.timechat import TimeChatSettings
+from mmsi.settings.temporal import TimeChatSettings
 
 
 def write(

@@ -2,16 +2,20 @@
 
 import gc
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
 
 from mmsi.chunking.chunk import Question
 from mmsi.grouping import groups
-from mmsi.records import Failure, Result
+from mmsi.metrics.temporal.names import HEADLINES, SUBSTITUTE, figure_title
+from mmsi.metrics.temporal.tally import Temporal
+from mmsi.records import Clip, Failure, Result, Sample
 from mmsi.settings import Settings, loading
-from mmsi.training import scores
+from mmsi.tasks import TASKS
 from mmsi.training.examples import ExampleWriter, TrainingSample
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
@@ -40,7 +44,7 @@ class Validation:
         loss = sum(total for total, _ in losses) / sum(tokens for _, tokens in losses) if losses else math.nan
         figures = {
             "loss": round(loss, 4) if math.isfinite(loss) else None,
-            "scores": scores.by_task(samples, {name: each.get("score", 0.0) for name, each in outcomes.items()}),
+            "scores": _scores_by_task(samples, {name: each.get("score", 0.0) for name, each in outcomes.items()}),
         }
         return figures, {name: each["failure"] for name, each in outcomes.items() if "failure" in each}
 
@@ -71,7 +75,7 @@ class Validation:
             loss, tokens = self._trainable.loss([prepared])
         except Exception as error:
             return failure_from(error)
-        return {"loss": [float(loss), tokens], "score": scores.of_sample(sample, asked.clip, result)}
+        return {"loss": [float(loss), tokens], "score": _score(sample, asked.clip, result)}
 
 
 def _answers(reason: Reason, questions: Sequence[Question]) -> list[Result]:
@@ -82,3 +86,25 @@ def _answers(reason: Reason, questions: Sequence[Question]) -> list[Result]:
     if len(questions) > 1:
         return [result for question in questions for result in _answers(reason, [question])]
     return [Result(questions[0].clip.sample_id, questions[0].clip.task, failure=failure)]
+
+
+def _score(sample: TrainingSample, decoded: Clip, result: Result) -> float:
+    """Accuracy, or a temporal task's headline metric, from 0 to 1."""
+    if TASKS[decoded.task].has_participants:
+        return float(result.answer is not None and result.answer.answer == sample.answer)
+    # A worker's node need not have Java.
+    return Temporal(SUBSTITUTE).add(Sample(decoded, 0, events=sample.events), result).score or 0.0
+
+
+def _scores_by_task(samples: Sequence[TrainingSample], scores: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+    found = defaultdict(list)
+    for sample in samples:
+        found[sample.clip.task].append(scores[sample.clip.sample_id])
+    return {
+        task: {
+            "metric": "accuracy" if TASKS[task].has_participants else figure_title(HEADLINES[task], SUBSTITUTE),
+            "percent": round(100 * fmean(each), 2),
+            "samples": len(each),
+        }
+        for task, each in found.items()
+    }

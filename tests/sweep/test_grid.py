@@ -3,9 +3,9 @@ import pytest
 from mmsi.errors import Refusal
 from mmsi.settings import loading
 from mmsi.sweep import PRESETS
-from mmsi.sweep.caveats import adapter_label
 from mmsi.sweep.degradation import Degradation
 from mmsi.sweep.grid import load_grid
+from mmsi.sweep.table import adapter_label
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_each_seed_gives_a_reply_of_its_own(load, requests):
 def test_sampling_keeps_to_the_nucleus_in_proportion():
     import torch
 
-    from mmsi.settings.timechat import TimeChatSettings
+    from mmsi.settings.temporal import TimeChatSettings
     from operators.timechat.decoding import Draws
 
     logits = torch.tensor([0.05, 0.6, 0.05, 0.3]).log().expand(1001, -1)

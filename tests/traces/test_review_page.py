@@ -2,7 +2,7 @@
 
 import pytest
 
-from mmsi.traces.kept import kept_traces
+from mmsi.traces.reviews import kept_traces
 from tests.report.test_browser import HOSTILE, browser
 from tests.support.runs import copy_demo, spoken_sample, write_corpus
 

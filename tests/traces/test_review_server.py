@@ -16,7 +16,7 @@ import pytest
 
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.traces.kept import kept_traces
+from mmsi.traces.reviews import kept_traces
 from tests.support import media_files
 from tests.support.runs import ROOT, spoken_sample, table, write_corpus
 from tests.support.teacher import trace_for

@@ -10,7 +10,7 @@ import pytest
 from jobs.traces.publishing import summary
 from jobs.traces.teaching import Teaching, make_traces
 from mmsi.errors import Refusal
-from mmsi.traces.kept import kept_traces
+from mmsi.traces.reviews import kept_traces
 from tests.support.runs import NAMES, spoken_sample, stored_json, table, write_corpus
 from tests.support.teacher import PROMPT_TOKENS, previous_speaker, scripted_teacher, teaching_request, trace_for
 

@@ -75,7 +75,7 @@ def test_traces_bring_their_cues_and_count_only_while_they_end_in_the_gold_answe
         assert reviewed_only
         return {name: Trace(name, "sti", reply, players, heard) for name, reply in replies.items()}
 
-    monkeypatch.setattr("mmsi.traces.kept.kept_traces", kept_traces)
+    monkeypatch.setattr("mmsi.traces.reviews.kept_traces", kept_traces)
     options = ["--traces", "traces", "--reviewed-only", "--set", "training.shuffle_players=false"]
     (row,) = exported(corpus, tmp_path / "data", *options)[1]["mmsi_sti"]
     system, user, assistant = (message["content"] for message in row["messages"])
