@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     output = storage.absolute(options.output)
     with storage.reaching(output):
-        if (storage.info(output) or {}).get("type") == "directory":
+        if storage.is_folder(output):
             raise Refusal(f"--output {options.output} is a folder. Name a file, such as prior.json.")
     corpus = open_corpus(options.corpus, need_video=False, enrols=False)
     for notice in corpus.notices:

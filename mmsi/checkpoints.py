@@ -16,7 +16,7 @@ RANDOM_WEIGHTS_MARKER = "RANDOM_WEIGHTS"
 """A file of this name, in a checkpoint's folder, marks its weights as random."""
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?:/(?P<file>[^@]+))?(?:@(?P<revision>[\w./-]+))?")
-_HUB_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.yaml")
+HUB_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.yaml")
 _HASHED_WHOLE = 512 * 2**20  # A larger local file is too slow to hash at every start.
 
 
@@ -59,7 +59,7 @@ def revision(name: str, setting: str) -> str:
     return digest.hexdigest()[:40]
 
 
-def fetch(name: str, setting: str, pinned: str | None = None, patterns: Sequence[str] = _HUB_FILES) -> Path:
+def fetch(name: str, setting: str, pinned: str | None = None, patterns: Sequence[str] = HUB_FILES) -> Path:
     """The local file or folder that holds `name`. From a hub repository, only files that match `patterns`."""
     if on_hub(name):
         return _hub_download(name, setting, pinned, patterns)

@@ -20,11 +20,8 @@ class Runtime:
     revisions: Mapping[str, str] = field(default_factory=dict)  # By model name: every actor loads the same files.
     service: Service | None = None
 
-    def fetch(self, name: str, setting: str, patterns: Sequence[str] | None = None) -> Path:
-        pinned = self.revisions.get(name)
-        if patterns is None:
-            return checkpoints.fetch(name, setting, pinned)
-        return checkpoints.fetch(name, setting, pinned, patterns)
+    def fetch(self, name: str, setting: str, patterns: Sequence[str] = checkpoints.HUB_FILES) -> Path:
+        return checkpoints.fetch(name, setting, self.revisions.get(name), patterns)
 
 
 @contextmanager

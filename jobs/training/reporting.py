@@ -5,6 +5,7 @@ import shlex
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 from jobs.runner.console import Progress, say
@@ -111,11 +112,6 @@ def _eval_options(output: str, record: folders.TrainingRecord, cards: list[folde
         wanted["reasoning.prior_weight"] = 0
     usual = loading.flatten(loading.load(profile).model_dump(mode="json"))
     changes = [adapter_cards.assignment(key, value) for key, value in wanted.items() if value != usual[key]]
-    return [
-        "--profile",
-        profile,
-        "--adapter",
-        output,
-        *(word for stage in record.settings.get("stages", ()) for word in ("--stage", stage)),
-        *(word for each in changes for word in ("--set", each)),
-    ]
+    options = [("--profile", profile), ("--adapter", output)]
+    options += [("--stage", stage) for stage in record.settings.get("stages", ())]
+    return list(chain(*options, *(("--set", change) for change in changes)))

@@ -1,11 +1,9 @@
 """The examples of a first epoch, in the multimodal ShareGPT format that LLaMA-Factory reads."""
 
 import hashlib
-import io
 import json
 import os
 import threading
-import wave
 from collections import defaultdict
 from contextlib import closing, suppress
 from typing import Any
@@ -16,8 +14,9 @@ from jobs.training.options import TrainingRequest
 from jobs.training.selection import select
 from mmsi import storage
 from mmsi.chunking.chunk import Question
+from mmsi.enrolment.reference_files import wav
 from mmsi.errors import Refusal, SampleError
-from mmsi.media import SAMPLE_RATE, Frame, Sound
+from mmsi.media import Frame, Waveform
 from mmsi.reasoning.conversation import Footage, Part, Portrait, Voice
 from mmsi.reasoning.prompts import prompt_digest
 from mmsi.records import Failure
@@ -104,19 +103,15 @@ class _Media:
                 self._of_reference[part] = (
                     self.picture(Frame.from_image(self._references.image(part.location), 0))
                     if isinstance(part, Portrait)
-                    else self.sound(Sound.from_waveform(self._references.voice(part.location)))
+                    else self.sound(self._references.voice(part.location))
                 )
             return self._of_reference[part]
 
     def picture(self, frame: Frame) -> str:
         return self._store(frame.jpeg, "jpg")
 
-    def sound(self, sound: Sound) -> str:
-        content = io.BytesIO()
-        with wave.open(content, "wb") as file:
-            file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-            file.writeframes(sound.samples.tobytes())
-        return self._store(content.getvalue(), "wav")
+    def sound(self, waveform: Waveform) -> str:
+        return self._store(wav(waveform), "wav")
 
     def _store(self, content: bytes, suffix: str) -> str:
         digest = hashlib.sha256(content).hexdigest()
@@ -137,7 +132,7 @@ def _row(example: Example, media: _Media) -> Row:
     def text(part: Part) -> str:
         if isinstance(part, Footage):
             video = placed("videos", [media.picture(frame) for frame in part.frames]) if part.frames else ""
-            return video + (placed("audios", media.sound(part.sound)) if part.sound else "")
+            return video + (placed("audios", media.sound(part.sound.waveform())) if part.sound else "")
         if isinstance(part, Portrait | Voice):
             return placed("images" if isinstance(part, Portrait) else "audios", media.reference(part))
         if stray := next((mark for mark in _PLACEHOLDERS.values() if mark in part), None):

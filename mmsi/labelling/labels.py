@@ -58,8 +58,7 @@ class Labeller:
             return self._named("label_model", self.settings.asr.model, "asr.model")
         if reasoning.backend == "turn-taking":
             return {"label_model": "turn-taking"}
-        setting = f"reasoning.adapters.{task}" if task in reasoning.adapters else "reasoning.adapter"
-        adapter = self._named("label_adapter", reasoning.adapter_for(task) or "none", setting)
+        adapter = self._named("label_adapter", reasoning.adapter_for(task) or "none", reasoning.adapter_setting(task))
         return self._named("label_model", reasoning.model, "reasoning.model") | adapter
 
     def _named(self, column: str, name: str, setting: str) -> dict[str, str]:

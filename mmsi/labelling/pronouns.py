@@ -13,17 +13,11 @@ _PAUSE_AFTER = re.compile(r"[,.;:!?…\u2013\u2014-]\W*$")
 
 class Pronouns:
     def __init__(self, settings: LabellingSettings) -> None:
-        self._second, self._third = _set(settings.second_person), _set(settings.third_person)
+        self.second_person, self.third_person = _set(settings.second_person), _set(settings.third_person)
         self._after, self._before = _set(settings.literal_after), _set(settings.literal_before)
         self._fillers = [tuple(map(_plain, phrase.split())) for phrase in settings.fillers if phrase.split()]
 
-    def second_person(self, words: Sequence[Word]) -> list[tuple[int, str]]:
-        return self._find(words, self._second)
-
-    def third_person(self, words: Sequence[Word]) -> list[tuple[int, str]]:
-        return self._find(words, self._third)
-
-    def _find(self, words: Sequence[Word], wanted: frozenset[str]) -> list[tuple[int, str]]:
+    def find(self, words: Sequence[Word], wanted: frozenset[str]) -> list[tuple[int, str]]:
         """Each one's place among `words`, and its listed form: "You're" holds "you"."""
         plain = [_plain(word.text) for word in words]
         idle = self._in_fillers(words, plain)

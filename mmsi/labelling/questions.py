@@ -47,14 +47,12 @@ class Questions:
                 yield clip if repeat == 1 else replace(clip, sample_id=f"{clip.sample_id}-{repeat}")
 
     def _about_people(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+        wanted = self._pronouns.second_person if task == STI.name else self._pronouns.third_person
         for number, turn in enumerate(turns):
             if turn.language not in (None, self._language):
                 continue
-            if task == STI.name:
-                places = self._pronouns.second_person(turn.words)[-1:]
-            else:
-                places = self._pronouns.third_person(turn.words)
-            for place, pronoun in places:
+            places = self._pronouns.find(turn.words, wanted)
+            for place, pronoun in places[-1:] if task == STI.name else places:
                 said = _exchange(turns[max(0, number - _TURNS_BEFORE) : number], turn, place)
                 start = min(said[0].start, max(0.0, said[-1].end - _SHORTEST_CLIP))
                 clip = _clip(recording, task, turn.words[place].start, start, max(said[-1].end, _SHORTEST_CLIP), said)

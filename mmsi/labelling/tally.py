@@ -1,6 +1,5 @@
 """What a labelling run yielded, counted in one pass and in bounded memory."""
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -34,7 +33,6 @@ class Tally:
         self.verdicts: dict[str, Counter[str]] = defaultdict(Counter)
         self.confidences = {accepted: [0] * BINS for accepted in (True, False)}
         self.conversations: dict[str, Conversation] = {}  # By video: those with the most talk.
-        self._least_talk: list[tuple[float, str]] = []
 
     def add_recording(
         self, recording: Recording, turns: Iterable[Utterance], language: str | None, failed: bool
@@ -48,9 +46,9 @@ class Tally:
             talk[turn.speaker] += turn.end - turn.start
         if talk:
             self.conversations[recording.video] = Conversation(recording.name, dict(talk))
-            heapq.heappush(self._least_talk, (sum(talk.values()), recording.video))
-            if len(self._least_talk) > _RECORDINGS_SHOWN:
-                del self.conversations[heapq.heappop(self._least_talk)[1]]
+        if len(self.conversations) > _RECORDINGS_SHOWN:
+            _, shortest = min((sum(each.talk.values()), video) for video, each in self.conversations.items())
+            del self.conversations[shortest]
 
     def add_question(self, video: str | None, result: Result, verdict: str) -> None:
         self.verdicts[result.task][verdict] += 1

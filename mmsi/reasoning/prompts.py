@@ -19,8 +19,6 @@ from mmsi.stages.reasoner_inputs import shown
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.instructions import FORMS, task_text
 
-__all__ = ["UNKNOWN", "PromptWriter", "defuse", "prompt_digest", "temporal_prompt_digest"]
-
 UNKNOWN = "Unknown"
 
 

@@ -113,6 +113,9 @@ class ReasoningSettings(StageSettings):
     def adapter_for(self, task: str) -> str | None:
         return self.adapters.get(task, self.adapter)
 
+    def adapter_setting(self, task: str) -> str:
+        return f"reasoning.adapters.{task}" if task in self.adapters else "reasoning.adapter"
+
     @property
     def answerer(self) -> str:
         """What writes the answers: model, openai or turn-taking. Captions go to the endpoint, if there is one."""

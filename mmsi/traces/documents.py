@@ -1,5 +1,6 @@
 """Folders of small JSON files, one a record, so that each is stored at once and by itself."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -11,7 +12,7 @@ from mmsi.errors import Refusal
 from mmsi.grouping import groups
 
 T = TypeVar("T")
-_AT_ONCE = 32
+_THREADS = 32
 
 
 class Documents(Generic[T]):
@@ -20,13 +21,10 @@ class Documents(Generic[T]):
         self._folder, self._kind, self._remedy = folder, TypeAdapter(kind), remedy
 
     def __iter__(self) -> Iterator[T]:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            for names in groups(self.names(), 32 * _AT_ONCE):
-                yield from pool.map(self._read, names)
-
-    def names(self) -> list[str]:
-        files = storage.files_under(self._folder)
-        return [file.removesuffix(".json") for file in files if file.endswith(".json") and not file.startswith(".")]
+        files = filter(re.compile(r"[^.].*\.json").fullmatch, storage.files_under(self._folder))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for group in groups(files, 32 * _THREADS):
+                yield from pool.map(self._read, (storage.join(self._folder, file) for file in group))
 
     def write(self, name: str, document: T) -> None:
         storage.write(self._location(name), self._kind.dump_json(document) + b"\n")
@@ -34,11 +32,11 @@ class Documents(Generic[T]):
     def remove(self, name: str) -> None:
         storage.remove(self._location(name))
 
-    def _read(self, name: str) -> T:
+    def _read(self, location: str) -> T:
         try:
-            return self._kind.validate_json(storage.read(self._location(name)))
+            return self._kind.validate_json(storage.read(location))
         except ValueError as error:
-            raise Refusal(f"{storage.redact(self._location(name))} is damaged. {self._remedy}") from error
+            raise Refusal(f"{storage.redact(location)} is damaged. {self._remedy}") from error
 
     def _location(self, name: str) -> str:
         return storage.join(self._folder, f"{name}.json")

@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from mmsi import storage
 from mmsi.grouping import groups
-from mmsi.records import Cues, Person, Player, Utterance
 from mmsi.run import tables as run_tables
 from mmsi.traces.trace import Trace
 
@@ -60,16 +60,4 @@ def row_of(trace: Trace) -> dict[str, Any]:
 def read_traces(run: str) -> list[Trace]:
     """In the manifest's order, as the teacher wrote them."""
     rows = pq.read_table(pa.BufferReader(storage.read(storage.join(run, FILES["traces"])))).to_pylist()
-    return [
-        Trace(
-            row["sample_id"],
-            row["task"],
-            row["reply"],
-            tuple(Player(**player) for player in row["players"]),
-            Cues(
-                tuple(Utterance(**turn) for turn in row["utterances"]),
-                tuple(Person(**person | {"box": tuple(person["box"])}) for person in row["people"]),
-            ),
-        )
-        for row in rows
-    ]
+    return TypeAdapter(list[Trace]).validate_python([row | {"cues": row} for row in rows])

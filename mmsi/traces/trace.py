@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from mmsi.records import Cues, Player
 
-"""In the run.json of a teacher's run."""
-FORMAT_VERSION = 1
-"""Of its attempts, tables and reviews."""
+FORMAT_VERSION = 1  # Of the attempts, tables and reviews of a teacher's run.
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,8 +46,7 @@ def warnings(settings: Settings, tasks: Sequence[str], revisions: Mapping[str, s
     """Where this run differs from its adapters' training. `revisions` is by setting."""
     reasoning, found = settings.reasoning, []
     for task in tasks:
-        adapter = reasoning.adapter_for(task)
-        setting = f"reasoning.adapters.{task}" if task in reasoning.adapters else "reasoning.adapter"
+        adapter, setting = reasoning.adapter_for(task), reasoning.adapter_setting(task)
         if adapter and (card := _card(adapter, setting, revisions[setting])):
             differences = _differences(card, task, settings, revisions["reasoning.model"])
             found += [f"The adapter {storage.redact(adapter)} was trained {each}" for each in differences]

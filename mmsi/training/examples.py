@@ -40,10 +40,8 @@ class Example:
 class ExampleWriter:
     def __init__(self, settings: Settings, media: frozenset[str]) -> None:
         """`media` is what the model takes."""
-        self._write_prompt, self._media = (
-            PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings)),
-            media,
-        )
+        self._write_prompt = PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings))
+        self._media = media
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal
 

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from mmsi.chunking.chunk import Chunk, Transcription
 from mmsi.chunking.windows import Window, windows_of
+from mmsi.grouping import groups
 from mmsi.media import SAMPLE_RATE, Waveform, sample_count
 from mmsi.records import Word
 from mmsi.settings import Settings
@@ -73,8 +74,7 @@ class Transcribe:
         # Without voice activity nothing tells skipped speech from a pause.
         for _ in range(_ROUNDS if self._settings.asr.voice_threshold else 1):
             wanted = [(each, span) for own in by_chunk for each in own for span in each.unheard()]
-            for first in range(0, len(wanted), self._batch_size):
-                batch = wanted[first : first + self._batch_size]
+            for batch in groups(wanted, self._batch_size):
                 transcripts = self._recogniser([each.sound(span) for each, span in batch])
                 for (each, span), transcript in zip(batch, transcripts, strict=True):
                     each.add(span, transcript)

@@ -1,6 +1,6 @@
 """A TimeChat's folder, from the published parts or with random weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +30,7 @@ class Parts:
 
 
 def assemble(parts: Parts, config: TimeChatConfig, folder: Path) -> None:
-    with _reading(parts.bert, "--bert") as source:
+    with _reading(parts.bert, "--bert", _TOKENIZER_FILES) as source:
         bert_tokenizer = folders.tokenizer_in(source)
     with _reading(parts.llama, "--llama") as source:
         tokenizer, language = folders.tokenizer_in(source), folders.language_model(source, "auto", torch.device("cpu"))
@@ -64,12 +64,9 @@ def _save(frozen: folders.Frozen, connector: Connector, folder: Path) -> None:
 
 
 @contextmanager
-def _reading(name: str, option: str) -> Iterator[Path]:
+def _reading(name: str, option: str, patterns: Sequence[str] = checkpoints.HUB_FILES) -> Iterator[Path]:
     try:
-        if option == "--bert":
-            yield checkpoints.fetch(name, option, patterns=_TOKENIZER_FILES)
-        else:
-            yield checkpoints.fetch(name, option)
+        yield checkpoints.fetch(name, option, patterns=patterns)
     except Exception as error:  # Each library has errors of its own.
         # An error in fetching would advise a `--set`, which this command does not have.
         cause = str(error).partition(f"({option}): ")[2].partition(". Point ")[0] or str(error).rstrip(".")

@@ -21,7 +21,7 @@ from operators.timechat.config import Lora, TimeChatConfig
 from operators.timechat.connector import Connector
 from operators.timechat.model import image_encoder
 from operators.timechat.released import LORA_TARGETS
-from operators.timechat.weights import check
+from operators.timechat.weights import place
 
 CONFIG, ADAPTER_CONFIG = "config.json", "timechat.json"
 CONNECTOR, VISION = "connector.safetensors", "vision.safetensors"
@@ -48,9 +48,7 @@ class Frozen:
             raise ValueError(f"it has no {', '.join(absent)}. docs/timechat.md says how to assemble the folder")
         with torch.device("meta"):
             vision = image_encoder(TimeChatConfig.read(folder / CONFIG))
-        weights = load_file(folder / VISION)
-        check(weights, {name: weight.shape for name, weight in vision.state_dict().items()})
-        vision.load_state_dict(weights, assign=True)
+        place(vision, load_file(folder / VISION), assign=True)
         language = language_model(folder / LANGUAGE, dtype, device)
         return cls(vision.to(device, dtype), language, tokenizer_in(folder / LANGUAGE), tokenizer_in(folder / BERT))
 

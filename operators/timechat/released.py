@@ -62,7 +62,7 @@ def from_timechat(stored: Weights, connector: Connector, language: Any) -> tuple
         if name.endswith(LORA_TARGETS):
             lora[f"llama_model.base_model.model.{name}.lora_A.default.weight"] = (rank, layer.in_features)
             lora[f"llama_model.base_model.model.{name}.lora_B.default.weight"] = (layer.out_features, rank)
-    stored = _with_positions(stored, connector)
+    stored = resized(stored, _POSITIONS, connector.config.frame_positions)
     check(stored, _shapes(connector, names) | lora)
     tuned = {key.removeprefix("llama_model.").replace(".default.", "."): stored[key] for key in lora}
     return {name: stored[key] for key, name in names.items()}, tuned
@@ -72,7 +72,7 @@ def from_video_llama(stored: Weights, connector: Connector) -> Weights:
     """All of the connector but the frame Q-Former."""
     names = {key: name for key, name in _published(connector, _CONNECTOR).items() if not key.startswith(_FRAME_PARTS)}
     # It keeps BLIP-2's frozen frame queries, where TimeChat starts from InstructBLIP's.
-    stored = _with_positions(_without(stored, "query_tokens"), connector)
+    stored = resized(_without(stored, "query_tokens"), _POSITIONS, connector.config.frame_positions)
     check(stored, _shapes(connector, names))
     return {name: stored[key] for key, name in names.items()}
 
@@ -119,10 +119,6 @@ def _published(module: Any, renaming: Renaming) -> dict[str, str]:
 def _shapes(module: Any, names: Mapping[str, str]) -> dict[str, tuple[int, ...]]:
     own = module.state_dict()
     return {key: tuple(own[name].shape) for key, name in names.items()}
-
-
-def _with_positions(stored: Weights, connector: Connector) -> Weights:
-    return resized(stored, _POSITIONS, connector.config.frame_positions)
 
 
 def _without(stored: Weights, pattern: str) -> Weights:

@@ -63,9 +63,8 @@ def _usual_texts() -> Iterator[str]:
     """Every temporal task in every wording, so that what all prompts say comes to few tokens."""
     for task, wording in product(temporal_tasks(TASKS), range(WORDING_COUNT)):
         question = Question(Clip("sample", "scene", task, None, 0, 1), (), Cues(), (Frame(0, b""),))
-        prompt = PromptWriter(ReasoningSettings(), TemporalSettings(wording=wording))(
-            question, (), frozenset({"video"})
-        )
+        write_prompt = PromptWriter(ReasoningSettings(), TemporalSettings(wording=wording))
+        prompt = write_prompt(question, (), frozenset({"video"}))
         yield BEFORE_VIDEO.format(system=prompt.system)
         yield AFTER_VIDEO.format(count=2, times="0.0, 0.5", text=text_of(prompt))
         yield from (FRAME_SENTENCE.format(time=0), _SPAN)

@@ -7,9 +7,9 @@ import torch
 _MOST_NAMED = 5
 
 
-def place(module: torch.nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
+def place(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], *, assign: bool = False) -> None:
     check(weights, {name: weight.shape for name, weight in module.state_dict().items()})
-    module.load_state_dict(weights)
+    module.load_state_dict(weights, assign=assign)
 
 
 def check(weights: Mapping[str, torch.Tensor], wanted: Mapping[str, tuple[int, ...]]) -> None:

@@ -127,11 +127,8 @@ class TrainableChatModel(Trainable[Encoded]):
 
     def save(self, folder: Path) -> None:
         name, config = self._settings.model, copy.copy(self._peft.peft_config[self._slot])
-        config.base_model_name_or_path, config.inference_mode, config.task_type = (
-            storage.redact(name),
-            True,
-            "CAUSAL_LM",
-        )
+        config.base_model_name_or_path = storage.redact(name)
+        config.inference_mode, config.task_type = True, "CAUSAL_LM"
         if checkpoints.on_hub(name):
             config.base_model_name_or_path, config.revision = name.partition("@")[0], self._runtime.revisions.get(name)
         config.save_pretrained(str(folder))

@@ -13,7 +13,8 @@ from mmsi.errors import Refusal
 from mmsi.reasoning.conversation import Footage, Portrait, Voice
 from mmsi.reasoning.notices import warnings
 from mmsi.reasoning.players import number_players
-from mmsi.reasoning.prompts import defuse, prompt_digest
+from mmsi.reasoning.prompts import prompt_digest
+from mmsi.reasoning.templating import defuse
 from mmsi.records import Clip, Participant, Person
 from mmsi.stages.reasoner_inputs import clip_frames, cues_needed, hears_clip
 from tests.support.questions import prompt_of, question, settings
