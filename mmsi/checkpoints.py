@@ -17,7 +17,7 @@ RANDOM_WEIGHTS_MARKER = "RANDOM_WEIGHTS"
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?:/(?P<file>[^@]+))?(?:@(?P<revision>[\w./-]+))?")
 HUB_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.yaml")
-_HASHED_WHOLE = 512 * 2**20  # A larger local file is too slow to hash at every start.
+_MAX_HASHED_BYTES = 512 * 2**20  # A larger local file is too slow to hash at every start.
 
 
 def cache_folder() -> Path:
@@ -106,7 +106,7 @@ def _files(location: str) -> list[str]:
 
 def _content(location: str) -> str:
     described = storage.info(location) or {}
-    if not storage.is_local(location) or described.get("size", 0) > _HASHED_WHOLE:
+    if not storage.is_local(location) or described.get("size", 0) > _MAX_HASHED_BYTES:
         return storage.version(described)
     with open(location, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

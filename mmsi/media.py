@@ -57,7 +57,7 @@ class Frame:
         return cls(time, encoded.getvalue())
 
     def image(self) -> Image.Image:
-        """RGB, the order of the whole project. A model that wants another converts at its own edge."""
+        """Always RGB. A back end that needs another channel order converts it."""
         return Image.open(io.BytesIO(self.jpeg)).convert("RGB")
 
 

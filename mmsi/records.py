@@ -13,7 +13,7 @@ Rows = tuple[dict[str, Any], ...]
 class Word:
     start: float
     end: float
-    text: str  # With its leading space, if it has one: joining words needs no knowledge of the script.
+    text: str  # With its leading space, if it has one: words of any script join with no separator.
     speaker: str | None = None
     score: float = 0.0
 
@@ -135,7 +135,7 @@ class Answer:
 class Failure:
     stage: str
     reason: str
-    transient: bool = False  # The surroundings failed, not the sample: a resumed run tries it again.
+    transient: bool = False  # The environment failed, not the sample, so a resumed run retries it.
 
 
 @dataclass(frozen=True, slots=True)

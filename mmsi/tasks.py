@@ -17,7 +17,7 @@ class Task:
     cues: frozenset[str] = frozenset({"utterances", "people"})  # Those that it may be given.
     rules: Mapping[str, float] = field(default_factory=dict)  # The default prior: log-odds by turn-taking feature.
     answer: Literal["participant", "span", "events", "moments"] = "participant"
-    hears: bool = True  # Whether it may be given the clip's sound.
+    uses_sound: bool = True  # Whether it may be given the clip's sound.
     needs_query: bool = False
     headline: str | None = None  # The figure that a temporal task is judged by, if not its kind's usual one.
 
@@ -69,7 +69,7 @@ TASKS = {
         Task("summarization", _SPEECH, answer="moments"),
         Task("highlights", _SPEECH, answer="moments", needs_query=True),
         # It asks for speech from the picture, so sound or a transcript would give the answer away.
-        Task("speech_transcription", frozenset(), answer="events", hears=False),
+        Task("speech_transcription", frozenset(), answer="events", uses_sound=False),
     )
 }
 

@@ -19,7 +19,7 @@ _FRAME_SIZE = 560
 _REFERENCE_SIZE = 128
 _JPEG_QUALITY = 70
 _VOICE_SECONDS = 5
-_VOICE_BITS_A_SECOND = 16_000
+_VOICE_BIT_RATE = 16_000
 
 
 class MakePreviews:
@@ -62,6 +62,6 @@ def _sound(waveform: Waveform) -> Preview:
     frame.sample_rate = SAMPLE_RATE
     encoded = io.BytesIO()
     with av.open(encoded, "w", format="mp3") as container:
-        stream = container.add_stream("mp3", rate=SAMPLE_RATE, layout="mono", bit_rate=_VOICE_BITS_A_SECOND)
+        stream = container.add_stream("mp3", rate=SAMPLE_RATE, layout="mono", bit_rate=_VOICE_BIT_RATE)
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return Preview(encoded.getvalue(), "audio/mpeg")

@@ -1,4 +1,4 @@
-"""What an operator is told about the place where it runs."""
+"""The resources and model revisions that an executor gives an operator."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

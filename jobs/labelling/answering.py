@@ -29,7 +29,7 @@ def find_questions(
             clip
             for each in recordings
             if transcripts.is_transcribed(each)
-            for clip in questions(each, transcripts.turns(each), peopled=bool(transcripts.participants(each)))
+            for clip in questions(each, transcripts.turns(each), has_participants=bool(transcripts.participants(each)))
         )
         return (Sample(clip, row) for row, clip in enumerate(clips, 1))
 

@@ -13,7 +13,7 @@ from jobs.runner.passes import Pass
 from jobs.runner.writer import RunWriter
 from mmsi.chunking.chunk import Chunk
 from mmsi.errors import Refusal
-from mmsi.labelling.recordings import Measure, Recording
+from mmsi.labelling.recordings import MediaInfo, Recording
 from mmsi.records import Clip, Failure
 from mmsi.run import enrolled
 from mmsi.run.journal import Log
@@ -22,9 +22,9 @@ from operators.execution.batch import Batch
 _OPERATOR = "operators.decode.whole:MeasureRecordings"
 
 
-def stored_measures(setup: Setup, writer: RunWriter[Any]) -> tuple[Log[Measure], dict[str, Measure]]:
+def stored_measures(setup: Setup, writer: RunWriter[Any]) -> tuple[Log[MediaInfo], dict[str, MediaInfo]]:
     """Refuses a run that knows none of the job's recordings: its labels would all be dropped."""
-    log = writer.log("measured-", TypeAdapter(Measure))
+    log = writer.log("measured-", TypeAdapter(MediaInfo))
     known = {each.name: each for each in log.entries()}
     if known and known.keys().isdisjoint(setup.listing.videos):
         raise Refusal(
@@ -36,7 +36,7 @@ def stored_measures(setup: Setup, writer: RunWriter[Any]) -> tuple[Log[Measure],
 
 
 def measure(
-    setup: Setup, writer: RunWriter[Any], pipelines: Pipelines, log: Log[Measure], known: dict[str, Measure]
+    setup: Setup, writer: RunWriter[Any], pipelines: Pipelines, log: Log[MediaInfo], known: dict[str, MediaInfo]
 ) -> list[Recording]:
     """The job's recordings. Only those that are new, or whose file has changed, are opened."""
     if gone := known.keys() - setup.listing.videos.keys():
@@ -54,7 +54,7 @@ def measure(
         retried = failure and (failure.transient or setup.request.retry_failed)
         return name in known and known[name].version == setup.versions[name] and not retried
 
-    def store(found: Measure) -> None:
+    def store(found: MediaInfo) -> None:
         known[found.name] = replace(found, version=setup.versions[found.name])
         log.add(known[found.name])
 
@@ -67,7 +67,7 @@ class _MeasuringPass(Pass):
     TITLE, UNIT = "Measuring", "recording"
 
     def __init__(
-        self, writer: RunWriter[Any], pipelines: Pipelines, videos: dict[str, str], store: Callable[[Measure], None]
+        self, writer: RunWriter[Any], pipelines: Pipelines, videos: dict[str, str], store: Callable[[MediaInfo], None]
     ) -> None:
         self._pending, self._store = videos, store
         super().__init__(writer, pipelines.executor, replace(pipelines.of((), len(videos)), decoder=_OPERATOR))
@@ -80,7 +80,7 @@ class _MeasuringPass(Pass):
             yield Batch((Chunk(video, name, (), (Clip(name, name, "", video),)),))
 
     def take(self, batch: Batch) -> bool:
-        for found in (*batch.work, *(Measure(each.sample_id, failure=each.failure) for each in batch.results)):
+        for found in (*batch.work, *(MediaInfo(each.sample_id, failure=each.failure) for each in batch.results)):
             if self._pending.pop(found.name, None):  # Ray runs a task again when it loses the node with its output.
                 self._store(found)
                 self.progress.done += 1
@@ -89,4 +89,4 @@ class _MeasuringPass(Pass):
 
     def give_up(self, reason: str) -> None:
         failure = Failure("worker", reason, transient=True)
-        self.take(Batch(tuple(Measure(name, failure=failure) for name in self._pending)))
+        self.take(Batch(tuple(MediaInfo(name, failure=failure) for name in self._pending)))

@@ -21,7 +21,7 @@ from mmsi.settings import Settings, loading
 from mmsi.stages import needs
 from mmsi.sweep import table
 from mmsi.sweep.grid import Cell, Grid
-from mmsi.sweep.sharing import Perception, donors
+from mmsi.sweep.sharing import Perception, cue_sources
 from mmsi.temporal.frame_sampling import suited_to
 from operators.execution.executor import Executor
 
@@ -175,7 +175,7 @@ def _sharing_cues(cells: list[Planned], tasks: list[str]) -> tuple[Planned, ...]
         name: Perception.of(each.settings, tasks, each.cell.degradation) for name, each in perceiving.items()
     }
     ordered = []
-    for name, donor in donors(perceptions, committed).items():
+    for name, donor in cue_sources(perceptions, committed).items():
         source = perceiving[donor].request.output if donor else None
         if donor is None and name in stored.keys() - committed and stored[name].cues.perceived_by:
             source = stored[name].cues.source  # Its donor has left the grid, but is still stored.

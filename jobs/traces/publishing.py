@@ -63,7 +63,7 @@ def _attempt_rows(workload: Workload, judge: Judge) -> Iterator[dict[str, Any]]:
     for sample_id in sorted(judge.attempts.by_sample):
         gold = workload.index.sample(sample_id).answer
         for attempt in judge.attempts.of(sample_id):
-            judged = verdict(attempt.trace, gold, judge.rules.depth)
+            judged = verdict(attempt.trace, gold, judge.options.depth)
             row = asdict(attempt)
             trace = {name: value for name, value in row.pop("trace").items() if name != "cues"}
             yield asdict(judged) | trace | row | {"attempt": attempt.number}
@@ -78,7 +78,7 @@ def _yield(endings: Counter[str]) -> float | None:
 def _note_spending(record: TracesRecord, attempts: list[dict[str, Any]], judge: Judge) -> None:
     outcomes = Counter(row["outcome"] for row in attempts)
     reasons = Counter(row["reason"] for row in attempts if row["reason"])
-    record.requests, record.max_requests = judge.attempts.requests, judge.rules.max_requests
+    record.requests, record.max_requests = judge.attempts.requests, judge.options.max_requests
     record.attempts = {outcome: outcomes[outcome] for outcome in ("kept", "wrong", "malformed")}
     record.commonest_fault = max(reasons, key=reasons.__getitem__, default=None)
     record.tokens = {

@@ -25,7 +25,7 @@ from mmsi.run.record import Status, TracesRecord
 from mmsi.stages.builtin import REASONING
 from mmsi.stages.pools import Plan
 from mmsi.tasks import TASKS
-from mmsi.traces.judge import Attempts, Case, Judge, Rules
+from mmsi.traces.judge import Attempts, GoldLabel, Judge, JudgeOptions
 from mmsi.traces.trace import FORMAT_VERSION
 from operators.execution.executor import Executor
 
@@ -103,8 +103,8 @@ class Teaching(CorpusJob[TracesRecord]):
 
     def open(self, writer: RunWriter[TracesRecord], resumed: TracesRecord | None) -> None:
         workload, attempts = self.workload, Attempts(self.output, writer.record.run_id)
-        cases = {s.clip.sample_id: Case(s.answer, workload.inputs_of(s.clip)) for s in workload.index.selected()}
-        rules = Rules(self.settings.reasoning.depth, self.settings.traces.tries, self.request.max_requests)
+        cases = {s.clip.sample_id: GoldLabel(s.answer, workload.inputs_of(s.clip)) for s in workload.index.selected()}
+        rules = JudgeOptions(self.settings.reasoning.depth, self.settings.traces.tries, self.request.max_requests)
         self._new_judge = partial(Judge, attempts, cases, rules, writer.lease.check)
         self._judge = self._new_judge()
         if resumed:

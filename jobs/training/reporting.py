@@ -17,7 +17,7 @@ from mmsi.training import adapter_cards, folders
 from mmsi.training.workers import Workers
 from operators.training.spec import TrainingSpec
 
-_LOOK_EVERY_SECONDS = 2.0
+_POLL_SECONDS = 2.0
 
 
 def announce(spec: TrainingSpec, workers: Workers, *, resumed: bool) -> None:
@@ -31,32 +31,32 @@ def announce(spec: TrainingSpec, workers: Workers, *, resumed: bool) -> None:
 
 @contextmanager
 def showing_progress(spec: TrainingSpec) -> Iterator[None]:
-    """Shows what the leading worker leaves in the output, which it can reach from any node."""
+    """Polls the progress file in the output, which the leading worker can write from any node."""
     steps_before, total = {}, 0
     for plan in spec.plans:
         steps_before[plan.name], total = total, total + plan.steps
-    progress, stop, told = Progress("Training", total, "step"), threading.Event(), set()
+    progress, stop, announced = Progress("Training", total, "step"), threading.Event(), set()
 
-    def look() -> None:
+    def poll() -> None:
         with suppress(Exception):  # Not yet written, or a store that is slow to answer: it is only a display.
             seen = json.loads(storage.read(storage.join(spec.output, folders.PROGRESS)))
             progress.done, progress.failed = steps_before[seen["adapter"]] + seen["step"], seen["failed"]
             for epoch in seen["epochs"]:
-                if (seen["adapter"], epoch["epoch"]) not in told:
-                    told.add((seen["adapter"], epoch["epoch"]))
+                if (seen["adapter"], epoch["epoch"]) not in announced:
+                    announced.add((seen["adapter"], epoch["epoch"]))
                     say(f"{seen['adapter']}, epoch {epoch['epoch']}: {_figures(epoch)}.")
 
-    def keep_looking() -> None:
-        while not stop.wait(_LOOK_EVERY_SECONDS):
-            look()
+    def keep_polling() -> None:
+        while not stop.wait(_POLL_SECONDS):
+            poll()
 
-    look()
-    watcher = threading.Thread(target=keep_looking, daemon=True)
+    poll()
+    watcher = threading.Thread(target=keep_polling, daemon=True)
     with progress:
         watcher.start()
         try:
             yield
-            look()
+            poll()
         finally:
             stop.set()
             watcher.join()

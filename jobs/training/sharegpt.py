@@ -25,13 +25,13 @@ from mmsi.training.examples import Example, ExampleWriter, TrainingSample
 from mmsi.training.plan import seed_of
 from operators.execution.executor import Executor
 from operators.reasoning.references import StoredReferences
-from operators.training.questions import Questions
+from operators.training.questions import QuestionLoader
 
 INDEX = "dataset_info.json"
 _PLACEHOLDERS = {"images": "<image>", "videos": "<video>", "audios": "<audio>"}
 _TAGS = {"role_tag": "role", "content_tag": "content"} | {f"{r}_tag": r for r in ("user", "assistant", "system")}
 _MEDIA = frozenset({"image", "audio", "video"})
-_MOST_READERS = 8
+_MAX_READERS = 8
 
 Row = dict[str, Any]
 
@@ -50,7 +50,7 @@ def write_training_set(asked: TrainingRequest, output: str, executor: Executor) 
 
     rows: dict[str, list[Row]] = defaultdict(list)
     failures = dict(data.failures)
-    questions = Questions(settings, _MEDIA, min(_MOST_READERS, os.cpu_count() or 1))
+    questions = QuestionLoader(settings, _MEDIA, min(_MAX_READERS, os.cpu_count() or 1))
     with closing(questions), Progress("Exporting", len(data.samples)) as progress:
         for sample, row in zip(data.samples, questions.each(data.samples, row_of), strict=True):
             progress.done += 1

@@ -13,13 +13,13 @@ from mmsi.records import Box, Clip, Cues, Participant, Person, Word
 
 @dataclass(frozen=True, slots=True)
 class Transcription:
-    """What ASR heard in one window, in the segments that it chose."""
+    """The words of one window, in the recogniser's segments."""
 
     start: float
     end: float
     segments: tuple[tuple[Word, ...], ...]
     language: str | None = None
-    sample_id: str | None = None  # Set when the window is one sample heard alone, as the paper's rule has it.
+    sample_id: str | None = None  # Set when a sample is transcribed on its own, as in the paper.
 
 
 @dataclass(frozen=True, slots=True, eq=False)

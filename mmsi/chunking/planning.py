@@ -12,45 +12,45 @@ from mmsi.records import Clip, Participant
 from mmsi.tasks import TASKS
 
 CHUNK_SECONDS = 4 * GRID_SECONDS
-_MOST_CLIPS = 32  # In one chunk of a recording; bounds its frames in memory.
-_MOST_CLIPS_WITHOUT_MEDIA = 256
-_MOST_QUERIES = 256  # About one span, whose frames they share.
-_SPAN_WEIGHT = 4  # In clips. A span that is watched whole has many frames, and a batch has a deadline.
+_MAX_CLIPS = 32  # In one chunk of a recording; bounds its frames in memory.
+_MAX_CLIPS_WITHOUT_MEDIA = 256
+_MAX_QUERIES = 256  # In one chunk. They share a span, and so its frames.
+_SPAN_WEIGHT = 4  # In clips. A temporal task's span has many frames, and a batch has a deadline.
 
 
 def chunks(
     clips: Iterable[Clip], participants: Callable[[str], tuple[Participant, ...]], *, alone: bool = False
 ) -> Iterator[Chunk]:
     """`clips` come ordered by scene, recording and end. With `alone`, each gets a chunk of its own."""
-    for (scene, video, _), group in groupby(clips, _place):
-        most = 1 if alone else _MOST_CLIPS if video else _MOST_CLIPS_WITHOUT_MEDIA
-        held: list[Clip] = []
-        watched: dict[tuple[float, float | None], list[Clip]] = defaultdict(list)
+    for (scene, video, _), group in groupby(clips, _chunk_key):
+        limit = 1 if alone else _MAX_CLIPS if video else _MAX_CLIPS_WITHOUT_MEDIA
+        pending: list[Clip] = []
+        temporal: dict[tuple[float, float | None], list[Clip]] = defaultdict(list)
         for clip in group:
             if not TASKS[clip.task].has_participants:
-                watched[clip.start, clip.end].append(clip)
+                temporal[clip.start, clip.end].append(clip)
                 continue
-            if held and (len(held) == most or _far_apart(held[-1], clip)):
-                yield Chunk(video, scene, participants(scene), tuple(held))
-                held = []
-            held.append(clip)
-        if held:
-            yield Chunk(video, scene, participants(scene), tuple(held))
-        # In chunks of their own and without participants, so that the pools which name people pass them by.
-        for queries in watched.values():
-            yield from (Chunk(video, scene, (), tuple(some)) for some in groups(queries, 1 if alone else _MOST_QUERIES))
+            if pending and (len(pending) == limit or _far_apart(pending[-1], clip)):
+                yield Chunk(video, scene, participants(scene), tuple(pending))
+                pending = []
+            pending.append(clip)
+        if pending:
+            yield Chunk(video, scene, participants(scene), tuple(pending))
+        # Separate chunks without participants, so that the speaker and people stages skip them.
+        for queries in temporal.values():
+            yield from (Chunk(video, scene, (), tuple(some)) for some in groups(queries, 1 if alone else _MAX_QUERIES))
 
 
 def batches(work: Iterable[Chunk], clips: int) -> Iterator[tuple[Chunk, ...]]:
     """Join small chunks until they hold enough clips to fill a model's batch."""
-    held: list[Chunk] = []
+    pending: list[Chunk] = []
     for chunk in work:
-        held.append(chunk)
-        if sum(map(_weight, held)) >= clips:
-            yield tuple(held)
-            held = []
-    if held:
-        yield tuple(held)
+        pending.append(chunk)
+        if sum(map(_weight, pending)) >= clips:
+            yield tuple(pending)
+            pending = []
+    if pending:
+        yield tuple(pending)
 
 
 def enrolment_chunks(scene: str, clips: Iterable[Clip]) -> Iterator[Chunk]:
@@ -75,11 +75,11 @@ def enrolment_chunks(scene: str, clips: Iterable[Clip]) -> Iterator[Chunk]:
 
 
 def _weight(chunk: Chunk) -> int:
-    watched = any(not TASKS[clip.task].has_participants for clip in chunk.clips)
-    return max(len(chunk.clips), _SPAN_WEIGHT if watched else 0)
+    temporal = any(not TASKS[clip.task].has_participants for clip in chunk.clips)
+    return max(len(chunk.clips), _SPAN_WEIGHT if temporal else 0)
 
 
-def _place(clip: Clip) -> tuple[str, str | None, int | None]:
+def _chunk_key(clip: Clip) -> tuple[str, str | None, int | None]:
     timed = clip.video is not None and clip.end is not None
     return clip.scene, clip.video, math.ceil((clip.end or 0) / CHUNK_SECONDS) if timed else None
 

@@ -37,7 +37,7 @@ def verdict(clip: Clip, result: Result, thresholds: Mapping[str, float]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Labeller:
-    """Marks each label with what made it."""
+    """Makes a corpus row from an answer, with the models that produced it."""
 
     settings: Settings
     revisions: Mapping[str, str]  # By setting.
@@ -45,14 +45,14 @@ class Labeller:
     def __call__(self, sample: Sample, result: Result) -> Sample:
         assert result.answer is not None
         answer, clip = result.answer, sample.clip
-        marks = {"label_source": "model-labelled", **self._makers(clip.task)}
+        marks = {"label_source": "model-labelled", **self._provenance(clip.task)}
         if answer.confidence is not None:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
         events = _events(clip, answer)
         extra = {column: storage.redact(value) for column, value in marks.items()}
         return replace(sample, split="train", answer=answer.answer, gold=result.cues, events=events, extra=extra)
 
-    def _makers(self, task: str) -> dict[str, str]:
+    def _provenance(self, task: str) -> dict[str, str]:
         reasoning = self.settings.reasoning
         if task == SPEECH:
             return self._named("label_model", self.settings.asr.model, "asr.model")

@@ -14,9 +14,9 @@ from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK
 from mmsi.run import layout
 
-_PICTURE = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
-_SOUND = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
-MEDIA_SUFFIXES = frozenset(f"{_PICTURE} {_SOUND}".split())
+_VIDEO = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
+_AUDIO = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
+MEDIA_SUFFIXES = frozenset(f"{_VIDEO} {_AUDIO}".split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +32,14 @@ class Listing:
 
 
 def list_recordings(places: Sequence[str], output: str | None, references: Collection[str] = ()) -> Listing:
-    """The files of runs, such as `output`, and the files in `references` are no recordings, wherever they lie."""
+    """Skips the files of runs, such as `output`, and the files in `references`."""
     folders, found, named = [], set(), set()
     for place in map(storage.absolute, places):
         with storage.reaching(place):
             folder, inside = _files_at(place)
         folders.append(folder)
         found.update(inside)
-        if inside == [place] and len(places) == 1:  # Several may be what a shell made of `*`.
+        if inside == [place] and len(places) == 1:  # Several paths may come from a shell glob.
             named.add(place)
     folder = _common_folder(folders)
     runs = {files.parent(file) for file in found if posixpath.basename(file) == layout.RECORD}
@@ -52,7 +52,7 @@ def list_recordings(places: Sequence[str], output: str | None, references: Colle
     skipped: Counter[str] = Counter()
     for file in sorted(file for file in found if not file.startswith(of_runs)):
         path = _without_signature(file).removeprefix(folder.rstrip("/") + "/")
-        kind = "references" if file in references else None if file in named else _why_not(path)
+        kind = "references" if file in references else None if file in named else _skip_reason(path)
         name = None if kind else _name(path)
         if name is None or name in videos:
             skipped[kind or "with a name that no table can hold"] += 1
@@ -95,7 +95,7 @@ def _matching(folder: str, pattern: str) -> Iterator[str]:
 
 
 def _files_below(folder: str, walked: dict[PurePosixPath, bool]) -> Iterator[str]:
-    """Follows links to folders, unless files would come twice. `walked` has the folders above those too, as False."""
+    """Follows folder links without listing a file twice. `walked` maps visited folders to True, parents to False."""
     real = PurePosixPath(os.path.realpath(folder) if storage.is_local(folder) else folder)
     if real in walked or any(map(walked.get, real.parents)):
         return
@@ -105,7 +105,7 @@ def _files_below(folder: str, walked: dict[PurePosixPath, bool]) -> Iterator[str
 
 
 def _is_local_folder(location: str) -> bool:
-    """fsspec lists a link to one as a file."""
+    """fsspec lists a link to a folder as a file."""
     return storage.is_local(location) and os.path.isdir(location)
 
 
@@ -118,7 +118,7 @@ def _common_folder(folders: Iterable[str]) -> str:
     return shared[: shared.rfind("/") + 1].removesuffix("/") or "/"
 
 
-def _why_not(path: str) -> str | None:
+def _skip_reason(path: str) -> str | None:
     parts = PurePosixPath(path)
     if any(part.startswith(".") for part in parts.parts):
         return "hidden"

@@ -13,8 +13,8 @@ from mmsi.run import fingerprint, record
 Graded = tuple[float, bool]
 """An answer's confidence, and whether it was right."""
 
-_FEWEST_ANSWERS = 20
-_DEVIATIONS = NormalDist().inv_cdf(0.95)
+_MIN_ANSWERS = 20
+_Z_95 = NormalDist().inv_cdf(0.95)
 _MAY_DIFFER = ("--cues", "reasoning.nobody")
 
 
@@ -28,18 +28,18 @@ class Threshold:
 
 
 def lowest_threshold(answers: Iterable[Graded], target: float) -> Threshold | None:
-    """The best of many thresholds flatters itself, so one with a margin is preferred to one that only just holds."""
+    """Prefers a threshold with a statistical margin, since the best of many overestimates its precision."""
     reaching = [one for one in _thresholds(answers, target) if one.precision >= target]
     return max(reaching, key=lambda one: (one.with_margin, one.kept), default=None)
 
 
 def calibrate(
-    run: str, target: float, tasks: Sequence[str], prints: fingerprint.Fingerprints
+    run: str, target: float, tasks: Sequence[str], fingerprints: fingerprint.Fingerprints
 ) -> tuple[dict[str, Threshold], list[str]]:
     """Thresholds for those of `tasks` that can reach the target, and warnings."""
     run = storage.absolute(run)
     stored = record.require_answers(run)
-    warnings = _check(run, stored, prints)
+    warnings = _check(run, stored, fingerprints)
     graded = graded_answers(run, stored)
     found, problems = {}, []
     for task in tasks:
@@ -53,7 +53,7 @@ def calibrate(
         elif best := max(_thresholds(graded[task], target), key=lambda one: one.precision, default=None):
             problems.append(f"{task} reaches at most {best.precision:.1%}, on its {best.kept:,} surest answers")
         else:
-            problems.append(f"{task} has {len(graded[task])} scored answers and needs {_FEWEST_ANSWERS}")
+            problems.append(f"{task} has {len(graded[task])} scored answers and needs {_MIN_ANSWERS}")
     if not found:
         raise Refusal(
             f"no confidence gives a precision of {target:.0%} in {run}: {'; '.join(problems)}. "
@@ -80,20 +80,20 @@ def _thresholds(answers: Iterable[Graded], target: float) -> list[Threshold]:
         marks = [correct for _, correct in tied]
         kept, right = kept + len(marks), right + sum(marks)
         # Wilson's bound passes the target exactly when this score test does.
-        margin = _DEVIATIONS * (target * (1 - target) / kept) ** 0.5
-        if kept >= _FEWEST_ANSWERS:
+        margin = _Z_95 * (target * (1 - target) / kept) ** 0.5
+        if kept >= _MIN_ANSWERS:
             found.append(Threshold(confidence, right / kept, kept, len(ranked), right / kept >= target + margin))
     return found
 
 
-def _check(run: str, stored: record.Record, prints: fingerprint.Fingerprints) -> list[str]:
+def _check(run: str, stored: record.Record, fingerprints: fingerprint.Fingerprints) -> list[str]:
     """Refuse a run whose confidences come from another reasoner."""
     remedy = "Run `mmsi eval` on a labelled corpus with this command's reasoner, adapter and settings."
     if stored.status != "complete":
         raise Refusal(f"--calibration {run} is not complete. Repeat the command that made it.")
     if stored.warnings_of("model_labelled"):
         raise Refusal(f"--calibration {run} was scored against a model's labels, which tell no precision. {remedy}")
-    was, now = stored.fingerprints["reasoning"], prints["reasoning"]
+    was, now = stored.fingerprints["reasoning"], fingerprints["reasoning"]
     if "reasoning.backend" not in was:
         raise Refusal(f"--calibration {run} holds another system's answers. {remedy}")
     theirs, ours = ({"reasoning": {k: v for k, v in each.items() if k not in _MAY_DIFFER}} for each in (was, now))

@@ -1,4 +1,4 @@
-"""Which words of a turn raise a question."""
+"""Finding the pronouns of a turn that give a question."""
 
 import re
 import unicodedata
@@ -18,31 +18,31 @@ class Pronouns:
         self._fillers = [tuple(map(_plain, phrase.split())) for phrase in settings.fillers if phrase.split()]
 
     def find(self, words: Sequence[Word], wanted: frozenset[str]) -> list[tuple[int, str]]:
-        """Each one's place among `words`, and its listed form: "You're" holds "you"."""
+        """The index and listed form of each `wanted` word outside filler phrases. "You're" matches "you"."""
         plain = [_plain(word.text) for word in words]
-        idle = self._in_fillers(words, plain)
+        in_fillers = self._in_fillers(words, plain)
         return [
-            (place, form)
-            for place, word in enumerate(plain)
-            if place not in idle
+            (index, form)
+            for index, word in enumerate(plain)
+            if index not in in_fillers
             for form in [form for form in (word, word.partition("'")[0]) if form in wanted][:1]
         ]
 
     def _in_fillers(self, words: Sequence[Word], plain: Sequence[str]) -> set[int]:
-        def runs_on(place: int) -> bool:
-            return 0 <= place < len(words) - 1 and not _PAUSE_AFTER.search(words[place].text)
+        def no_pause_after(index: int) -> bool:
+            return 0 <= index < len(words) - 1 and not _PAUSE_AFTER.search(words[index].text)
 
-        places: set[int] = set()
+        indices: set[int] = set()
         for filler in self._fillers:
             for first in range(len(words) - len(filler) + 1):
                 last = first + len(filler) - 1
-                if tuple(plain[first : last + 1]) != filler or not all(map(runs_on, range(first, last))):
+                if tuple(plain[first : last + 1]) != filler or not all(map(no_pause_after, range(first, last))):
                     continue
-                led = runs_on(first - 1) and plain[first - 1] in self._after
-                followed = runs_on(last) and plain[last + 1] in self._before
+                led = no_pause_after(first - 1) and plain[first - 1] in self._after
+                followed = no_pause_after(last) and plain[last + 1] in self._before
                 if not (led or followed):
-                    places.update(range(first, last + 1))
-        return places
+                    indices.update(range(first, last + 1))
+        return indices
 
 
 def _plain(text: str) -> str:

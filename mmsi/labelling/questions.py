@@ -19,10 +19,10 @@ SPEECH = "speech_transcription"
 """The task whose labels are the transcript itself, so that no reasoner is asked."""
 
 _TURNS_BEFORE = 4
-_LONGEST_CLIP = 60.0  # Seconds. What was said earlier is no longer part of the exchange.
-_LONGEST_TURN = 30.0  # A longer one is a speech, and its question ends with the pronoun's sentence.
-_LONGEST_SENTENCE = 15.0  # For when Whisper writes no full stops.
-_SHORTEST_CLIP = 0.1
+_MAX_CLIP = 60.0  # Seconds. Earlier speech is not relevant context.
+_MAX_TURN = 30.0  # A longer turn is cut after the pronoun's sentence.
+_MAX_SENTENCE = 15.0  # For when Whisper writes no full stops.
+_MIN_CLIP = 0.1
 _SENTENCE_END = re.compile(r"[.!?…\u3002\uff01\uff1f]\W*$")
 
 
@@ -31,14 +31,18 @@ class Questions:
         self._tasks, self._queries, self._language = tasks, queries, settings.language
         self._pronouns = Pronouns(settings)
 
-    def __call__(self, recording: Recording, turns: Sequence[Utterance], *, peopled: bool) -> Iterator[Clip]:
-        """`peopled` says whether anybody is enrolled who could be the answer."""
+    def __call__(self, recording: Recording, turns: Sequence[Utterance], *, has_participants: bool) -> Iterator[Clip]:
+        """Without enrolled participants, tasks that ask who give no clips."""
         seen: Counter[str] = Counter()
         for task in self._tasks:
             if TASKS[task].has_participants:
-                found = self._about_people(task, recording, turns) if peopled else iter(())
+                found = self._participant_clips(task, recording, turns) if has_participants else iter(())
             elif recording.measure.has_picture:
-                found = _spoken(recording, turns) if task == SPEECH else self._watched(task, recording, turns)
+                found = (
+                    _transcription_clips(recording, turns)
+                    if task == SPEECH
+                    else self._temporal_clips(task, recording, turns)
+                )
             else:
                 continue
             for clip in found:
@@ -46,19 +50,19 @@ class Questions:
                 repeat = seen[clip.sample_id]
                 yield clip if repeat == 1 else replace(clip, sample_id=f"{clip.sample_id}-{repeat}")
 
-    def _about_people(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+    def _participant_clips(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
         wanted = self._pronouns.second_person if task == STI.name else self._pronouns.third_person
         for number, turn in enumerate(turns):
             if turn.language not in (None, self._language):
                 continue
-            places = self._pronouns.find(turn.words, wanted)
-            for place, pronoun in places[-1:] if task == STI.name else places:
-                said = _exchange(turns[max(0, number - _TURNS_BEFORE) : number], turn, place)
-                start = min(said[0].start, max(0.0, said[-1].end - _SHORTEST_CLIP))
-                clip = _clip(recording, task, turn.words[place].start, start, max(said[-1].end, _SHORTEST_CLIP), said)
+            pronouns = self._pronouns.find(turn.words, wanted)
+            for index, pronoun in pronouns[-1:] if task == STI.name else pronouns:
+                said = _context_turns(turns[max(0, number - _TURNS_BEFORE) : number], turn, index)
+                start = min(said[0].start, max(0.0, said[-1].end - _MIN_CLIP))
+                clip = _clip(recording, task, turn.words[index].start, start, max(said[-1].end, _MIN_CLIP), said)
                 yield replace(clip, pronoun=pronoun if task == PCR.name else None)
 
-    def _watched(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+    def _temporal_clips(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
         """The whole recording, in as few equal clips as the limit on their length allows."""
         duration = recording.measure.duration
         count = math.ceil(duration / MAX_CLIP_SECONDS)
@@ -72,7 +76,7 @@ def speech_events(clip: Clip) -> tuple[Event, ...]:
     return tuple(Event(turn.start, turn.end, turn.text) for turn in clip.transcript or ())
 
 
-def _spoken(recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
+def _transcription_clips(recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
     """Clips of whole sentences, each about a chunk long."""
     sentences = [turn_of(words) for turn in turns for words in _sentences(turn.words) if words[-1].end > words[0].start]
     start, first = 0.0, 0
@@ -88,33 +92,29 @@ def _spoken(recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
         start, first = end, after
 
 
-def _exchange(before: Sequence[Utterance], turn: Utterance, place: int) -> list[Utterance]:
-    """The turn that holds the word at `place`, after as much of the turns before it as a clip has room for."""
-    if turn.end - turn.start > _LONGEST_TURN:
+def _context_turns(before: Sequence[Utterance], turn: Utterance, index: int) -> list[Utterance]:
+    """The turn that holds the word at `index`, after as much of the turns before it as a clip has room for."""
+    if turn.end - turn.start > _MAX_TURN:
         kept: list[Word] = []
         for sentence in _sentences(turn.words):
-            if len(kept) > place:
+            if len(kept) > index:
                 break
             kept += sentence
         turn = turn_of(kept)
-    start = turn.end - _LONGEST_CLIP
+    start = turn.end - _MAX_CLIP
     recent = ([word for word in each.words if word.start >= start] for each in (*before, turn))
     return [turn_of(words) for words in recent if words]
 
 
 def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     first = 0
-    for place, word in enumerate(words):
-        if (
-            place == len(words) - 1
-            or _SENTENCE_END.search(word.text)
-            or word.end - words[first].start > _LONGEST_SENTENCE
-        ):
-            yield words[first : place + 1]
-            first = place + 1
+    for index, word in enumerate(words):
+        if index == len(words) - 1 or _SENTENCE_END.search(word.text) or word.end - words[first].start > _MAX_SENTENCE:
+            yield words[first : index + 1]
+            first = index + 1
 
 
 def _clip(recording: Recording, task: str, time: float, start: float, end: float, said: Sequence[Utterance]) -> Clip:
-    # Named by a time and not by a count, so that an id outlasts what is found before it later.
+    # Named by time, not by count, so that ids stay the same when a later run finds more questions.
     sample_id = f"{recording.name}@{time:.2f}-{task}"
     return Clip(sample_id, recording.scene, task, recording.video, start, end, transcript=tuple(said))

@@ -16,8 +16,8 @@ from mmsi.tasks import STI
 
 
 @dataclass(frozen=True, slots=True)
-class Measure:
-    """What a look at one version of a recording found."""
+class MediaInfo:
+    """The result of probing one version of a recording."""
 
     name: str
     version: str | None = None
@@ -31,7 +31,7 @@ class Measure:
 class Recording:
     video: str
     scene: str
-    measure: Measure
+    measure: MediaInfo
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Recording:
 
 
 def transcribed(chunk: Chunk) -> Iterator[Result]:
-    """Each part's turns, with their language. A part is made of whole windows, so all their words are its own."""
+    """Each part's turns, with their language. A part consists of whole windows, so no word is cut."""
     for clip in chunk.clips:
         unbounded = replace(clip, start=0.0, end=math.inf)
         turns = [
@@ -63,7 +63,7 @@ def scenes_of(names: Collection[str], references: References, folder: str = "") 
 
     `names` are paths below `folder`.
     """
-    listed = _peopled(references)
+    listed = _scenes_with_participants(references)
     # The folder's own name counts last: it may be that of one scene among several in it.
     matched = _matched(names, set(listed), "") or _matched(names, set(listed), PurePosixPath(folder).name)
     if len(listed) == 1 and not matched:
@@ -77,12 +77,12 @@ def scenes_of(names: Collection[str], references: References, folder: str = "") 
 
 
 def unused_scenes(scenes: Mapping[str, str], references: References) -> list[str]:
-    """Those that hold for no recording. One may be misspelt, and its recording would be enrolled in silence."""
+    """Scenes that match no recording. A misspelt one would otherwise lead to automatic enrolment unnoticed."""
     used = set(scenes.values())
-    return [scene for scene in _peopled(references) if scene not in used]
+    return [scene for scene in _scenes_with_participants(references) if scene not in used]
 
 
-def _peopled(references: References) -> list[str]:
+def _scenes_with_participants(references: References) -> list[str]:
     return [scene for scene, participants in references.scenes.items() if participants]
 
 

@@ -68,7 +68,7 @@ class Prompt:
 class Request:
     prompt: Prompt
     adapter: str | None = None
-    options: tuple[str, ...] = ()  # What may stand between the answer tags.
+    options: tuple[str, ...] = ()  # The valid answers.
     score_directly: bool = False  # Score the options straight after the prompt.
     seeds: tuple[int | None, ...] = ()  # Write a reply for each: sampled from that seed, or greedily for None.
     score_drafts: bool = False  # Score the options after each reply's trace.

@@ -12,7 +12,7 @@ from mmsi.records import Answer, Candidate, Player
 
 Distribution = NDArray[np.float64]
 
-_FLOOR = 1e-4  # No source is so sure that it may veto the other.
+_MIN_PROBABILITY = 1e-4  # Keeps a model probability of 0 from overriding the prior.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,38 +46,40 @@ def decide_by_prior(ballot: Ballot, prior: Distribution) -> Answer:
 
 
 def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior_weight: float) -> Answer:
-    """A stated answer stands as it is; scored candidates are pooled with the prior."""
+    """Only scored candidates are pooled with the prior; an answer parsed from text is final."""
     votes = [_vote(draft, ballot.options) for draft in response.drafts]
     direct = None if response.direct is None else np.array(response.direct)
     scored = [np.array(draft.scores) for draft in response.drafts if draft.scores is not None]
 
-    # `belief` chooses the answer. `sureness` gives its confidence, since after a trace `belief` is all but certain.
-    belief: Distribution | None
-    sureness: Distribution | None
+    # Two distributions, because scores after a reasoning trace are near 0 or 1 and so say little about confidence.
+    for_choice: Distribution | None
+    for_confidence: Distribution | None
     if len(votes) > 1:
-        belief = sureness = np.array([votes.count(option) / len(votes) for option in range(len(ballot.options))])
-        alone = max((vote for vote in votes if vote is not None), key=votes.count, default=None)
+        for_choice = for_confidence = np.array(
+            [votes.count(option) / len(votes) for option in range(len(ballot.options))]
+        )
+        model_choice = max((vote for vote in votes if vote is not None), key=votes.count, default=None)
         source = "agreement"
     elif votes:
-        belief, sureness, alone, source = scored[0] if scored else direct, direct, votes[0], "direct"
+        for_choice, for_confidence, model_choice, source = scored[0] if scored else direct, direct, votes[0], "direct"
     else:
         assert direct is not None
-        belief, sureness, alone, source = direct, direct, int(direct.argmax()), "direct"
+        for_choice, for_confidence, model_choice, source = direct, direct, int(direct.argmax()), "direct"
 
-    choice = alone
-    if prior is not None and belief is not None and len(scored) == len(votes):
-        belief = pool(belief, prior, prior_weight)
-        sureness = None if sureness is None else pool(sureness, prior, prior_weight)
-        choice, source = int(belief.argmax()), f"{source}+prior"
+    choice = model_choice
+    if prior is not None and for_choice is not None and len(scored) == len(votes):
+        for_choice = pool(for_choice, prior, prior_weight)
+        for_confidence = None if for_confidence is None else pool(for_confidence, prior, prior_weight)
+        choice, source = int(for_choice.argmax()), f"{source}+prior"
 
-    confidence = None if choice is None or sureness is None else float(sureness[choice])
-    # The reply that is kept is one that argues for the answer, if any does.
-    raw = response.drafts[votes.index(choice if choice in votes else alone)].text if votes else None
+    confidence = None if choice is None or for_confidence is None else float(for_confidence[choice])
+    # Prefer to store a reply that agrees with the final answer.
+    raw = response.drafts[votes.index(choice if choice in votes else model_choice)].text if votes else None
     return replace(
-        ballot.answer(choice, None if choice is None else belief),
+        ballot.answer(choice, None if choice is None else for_choice),
         confidence=confidence,
         confidence_source=None if confidence is None else source,
-        model_answer=ballot.participant(alone),
+        model_answer=ballot.participant(model_choice),
         prior_answer=None if prior is None else ballot.participant(int(prior.argmax())),
         reasoning=trace_of(raw) if raw else None,
         raw=raw,
@@ -86,9 +88,9 @@ def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior
 
 
 def pool(model: Distribution, prior: Distribution, weight: float) -> Distribution:
-    """A weighted geometric mean over the players. The prior knows nothing of `nobody`, which keeps its share."""
+    """A weighted geometric mean over the players. The prior does not cover `nobody`, whose share is kept."""
     players = len(prior)
-    odds = np.maximum(model[:players], _FLOOR) ** (1 / (1 + weight)) * prior ** (weight / (1 + weight))
+    odds = np.maximum(model[:players], _MIN_PROBABILITY) ** (1 / (1 + weight)) * prior ** (weight / (1 + weight))
     return np.concatenate([odds / odds.sum() * model[:players].sum(), model[players:]])
 
 

@@ -15,13 +15,13 @@ _AUXILIARIES = {"will", "may", "can"}
 
 
 @dataclass(frozen=True, slots=True)
-class Naming:
+class NameUse:
     participant: str
     spoken: str
     called: bool  # "Anna, was it you?" calls her; "Anna was there" mentions her.
 
 
-def namings(text: str, names: Sequence[str]) -> list[Naming]:
+def name_uses(text: str, names: Sequence[str]) -> list[NameUse]:
     """Each use of a whole name, or of a part that only one participant has, such as a first name."""
     forms = _forms(names)
     if not forms:
@@ -39,7 +39,7 @@ def namings(text: str, names: Sequence[str]) -> list[Naming]:
         called = bool(_BEFORE_CALL.search(before) and _AFTER_CALL.match(after) and not _REPORTED.match(after))
         # Speech recognisers often leave out the comma of "What do you think, Anna?".
         called = called or bool(re.match(r"\s*\?", after) and re.search(r"\byou(?: think)?\s+$", before))
-        found.append(Naming(forms[by_length[(match.lastindex or 1) - 1]], spoken, called))
+        found.append(NameUse(forms[by_length[(match.lastindex or 1) - 1]], spoken, called))
     return found
 
 

@@ -1,4 +1,4 @@
-"""What a user should know about a reasoner before trusting its answers."""
+"""Warnings about reasoner settings that are likely to give poor answers."""
 
 from collections.abc import Collection, Iterable
 

@@ -13,7 +13,7 @@ from mmsi.reasoning.turn_taking import FEATURES, features
 from mmsi.records import Utterance
 from mmsi.tasks import TASKS
 
-_PULL_TO_RULES = 1.0  # The precision of a Gaussian around the default rules, which hold where the data is silent.
+_L2_PENALTY = 1.0  # Towards the default weights, so that features without data keep them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Example:
 
 
 class Prior(BaseModel):
-    """Also the stored form. A task that it does not list follows its default rules."""
+    """Stored as JSON. A task that it does not list uses its default weights."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -64,8 +64,8 @@ def _fit(task: str, examples: Sequence[Example]) -> dict[str, float]:
     rows = [(features(row.utterances, row.names), row.names.index(row.answer)) for row in examples]
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value = _PULL_TO_RULES / 2 * float(np.sum((weights - rules) ** 2))
-        gradient = _PULL_TO_RULES * (weights - rules)
+        value = _L2_PENALTY / 2 * float(np.sum((weights - rules) ** 2))
+        gradient = _L2_PENALTY * (weights - rules)
         for table, answer in rows:
             probabilities = _softmax(table @ weights)
             value -= np.log(probabilities[answer])

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
-from mmsi.reasoning.names import namings
-from mmsi.reasoning.templating import Places, Templates, defuse
+from mmsi.reasoning.names import name_uses
+from mmsi.reasoning.templating import Placeholders, Templates, sanitise
 from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
 from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
@@ -26,7 +26,7 @@ def prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.keys()) -> 
     """Changes with the text of any template that these tasks use. Refuses a folder of templates that cannot be used."""
     if settings.reasoning.backend == "turn-taking":
         return _digest([])
-    # Stored runs have the digest of both, whichever they asked.
+    # Always includes STI and PCR, as the digests in stored runs do.
     asked = [name for name, task in TASKS.items() if task.has_participants and (name in tasks or task in (STI, PCR))]
     writer = PromptWriter(settings.reasoning)
     for task in asked:
@@ -64,7 +64,7 @@ class PromptWriter:
 
     def _about_players(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
         settings, given = self._settings, shown(self._settings)
-        places, render = Places(), self._templates.render
+        placeholders, render = Placeholders(), self._templates.render
         enrolled = {participant.name: participant for participant in question.participants}
         images, voices = given.images and "image" in media, given.voices and "audio" in media
         scene = {
@@ -75,8 +75,10 @@ class PromptWriter:
             "players": [
                 {
                     "label": player.player,
-                    "images": [places.mark(Portrait(file)) for file in enrolled[player.participant].images if images],
-                    "voices": [places.mark(Voice(file)) for file in enrolled[player.participant].voices if voices],
+                    "images": [
+                        placeholders.add(Portrait(file)) for file in enrolled[player.participant].images if images
+                    ],
+                    "voices": [placeholders.add(Voice(file)) for file in enrolled[player.participant].voices if voices],
                 }
                 for player in players
             ],
@@ -86,20 +88,20 @@ class PromptWriter:
             **scene,
             **self._cues(question, players),
             "task": question.clip.task,
-            "pronoun": defuse(question.clip.pronoun or ""),
-            "clip": places.mark(footage) if footage else "",
+            "pronoun": sanitise(question.clip.pronoun or ""),
+            "clip": placeholders.add(footage) if footage else "",
         }
         system = render("system.jinja", {name: value for name, value in scene.items() if name != "players"})
         opening = render("references.jinja", scene) + "\n\n"
         text = self._plugin_lines(question.cues, players) + render("sample.jinja", sample)
-        return Prompt(system, places.split(opening), places.split(text))
+        return Prompt(system, placeholders.split(opening), placeholders.split(text))
 
     def _plugin_lines(self, cues: Cues, players: Sequence[Player]) -> str:
-        """Outside the templates, so that they appear with a user's own too."""
+        """Added outside the templates, so that custom templates get them too."""
         labels = {player.participant: player.player for player in players}
-        worded = ((cue.prompt, from_rows(cue, cues.extra.get(cue.name, ()))) for cue in self._plugin_cues)
-        lines = (word(records, labels) for word, records in worded if word and records)
-        return "".join(f"{defuse(line)}\n" for line in lines if line)
+        formatters = ((cue.prompt, from_rows(cue, cues.extra.get(cue.name, ()))) for cue in self._plugin_cues)
+        lines = (format_line(records, labels) for format_line, records in formatters if format_line and records)
+        return "".join(f"{sanitise(line)}\n" for line in lines if line)
 
     def _cues(self, question: Question, players: Sequence[Player]) -> dict[str, object]:
         cues = shown(self._settings).cues(question.cues)
@@ -107,14 +109,14 @@ class PromptWriter:
         turns = sorted(cues.utterances, key=lambda turn: turn.start)
         people = sorted(cues.people, key=lambda person: person.box[0] + person.box[2])
         names = [player.participant for player in players if player.participant != player.player]
-        spoken = {naming.spoken: labels[naming.participant] for turn in turns for naming in namings(turn.text, names)}
+        spoken = {use.spoken: labels[use.participant] for turn in turns for use in name_uses(turn.text, names)}
         return {
-            "turns": [{"label": labels.get(turn.speaker, UNKNOWN), "text": defuse(turn.text)} for turn in turns],
+            "turns": [{"label": labels.get(turn.speaker, UNKNOWN), "text": sanitise(turn.text)} for turn in turns],
             "boxes": [
                 {"label": labels.get(person.participant, UNKNOWN), "box": ", ".join(f"{x:.3f}" for x in person.box)}
                 for person in people
             ],
-            "names": [{"name": defuse(name), "label": label} for name, label in spoken.items()],
+            "names": [{"name": sanitise(name), "label": label} for name, label in spoken.items()],
         }
 
 
@@ -123,7 +125,7 @@ def _digest(texts: object) -> str:
 
 
 def _example_question(task: str) -> Question:
-    """A question with every kind of input, by which a mistake in a template shows before any model is loaded."""
+    """A question with every kind of input, to find template errors before a model is loaded."""
     cues = Cues((Utterance("Ann", 0, 1, "Ann here."),), (Person("Ann", (0, 0, 1, 1)),))
     participant = Participant("Ann", ("voice",), ("image",))
     clip = Clip("sample", "scene", task, None, 0, 1, "she", query="a cup")
@@ -131,7 +133,7 @@ def _example_question(task: str) -> Question:
 
 
 def _clip_media(question: Question, media: frozenset[str]) -> Footage | None:
-    # Two requests can be met by one frame, in a still or a slow recording.
+    # At a low frame rate, two requests can return the same frame.
     by_time = {frame.time: frame for frame in question.frames} if media & {"image", "video"} else {}
     frames = tuple(by_time[time] for time in sorted(by_time))
     sound = question.sound if "audio" in media and question.sound and len(question.sound.samples) else None

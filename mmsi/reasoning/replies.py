@@ -1,4 +1,4 @@
-"""Reading what a model wrote. Nothing here guesses: what is not stated is None."""
+"""Parsing a model's reply. Anything that it does not state is None."""
 
 import re
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ _BOX = re.compile(rf"\[{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}\]")
 
 
 def stated_option(reply: str, options: Sequence[str]) -> int | None:
-    """Which of `options` the reply gives as its answer. A reply that gives two has given none."""
+    """Which of `options` the reply gives as its answer. None if it gives several."""
     conclusion = reply[_conclusion_start(reply) :]
     if "<think>" in conclusion and not conclusion.rstrip().endswith(ANSWER_CLOSE):
-        return None  # Cut off while it was still thinking.
-    stated = {_plain(text) for text in _ANSWER.findall(conclusion) or _UNTAGGED.findall(conclusion)}
-    known = [_plain(option) for option in options]
+        return None  # Truncated inside the trace.
+    stated = {_normalised(text) for text in _ANSWER.findall(conclusion) or _UNTAGGED.findall(conclusion)}
+    known = [_normalised(option) for option in options]
     return known.index(stated.pop()) if len(stated) == 1 and stated <= set(known) else None
 
 
@@ -38,7 +38,7 @@ def before_answer(reply: str) -> str:
 
 
 def conclusion_of(reply: str) -> str:
-    """What follows the trace. A reply that was cut off while it was still thinking has none."""
+    """What follows the trace. Empty if the reply was truncated inside it."""
     return reply[_conclusion_start(reply) :].partition("<think>")[0]
 
 
@@ -48,19 +48,19 @@ def trace_of(reply: str) -> str | None:
 
 def cues_of(reply: str, players: Sequence[Player], start: float, end: float) -> Cues:
     """The `<cue>` part. It has no times, so the turns divide the clip evenly, in order."""
-    names = {_plain(player.player): player.participant for player in players}
+    names = {_normalised(player.player): player.participant for player in players}
     turns, people = [], []
     for line in (_inside("cue", reply) or "").splitlines():
         if not (labelled := _CUE_LINE.match(line)):
             continue
-        name, text = names.get(_plain(labelled[1])), labelled[2].strip()
+        name, text = names.get(_normalised(labelled[1])), labelled[2].strip()
         if corners := _BOX.match(text):
             box: Box = (float(corners[1]), float(corners[2]), float(corners[3]), float(corners[4]))
             if 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1:
                 people.append(Person(name, box))
         elif not text.startswith("["):
             turns.append((name, text))
-    # Without a length the turns still need an order, by which the last speaker is known.
+    # Even in a clip of no length, the times must order the turns to identify the last speaker.
     step = (end - start) / len(turns) if turns and end > start else 1.0
     utterances = [
         Utterance(name, start + n * step, start + (n + 1) * step, text) for n, (name, text) in enumerate(turns)
@@ -77,5 +77,5 @@ def _inside(tag: str, reply: str) -> str | None:
     return (match[1].strip() or None) if match else None
 
 
-def _plain(option: str) -> str:
+def _normalised(option: str) -> str:
     return re.sub(r"\s", "", option).strip("[]*.\"'`").lower()

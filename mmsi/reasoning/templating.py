@@ -1,4 +1,4 @@
-"""Templates that a user can replace, and the safe placing of media and outside text in what they render."""
+"""Templates that a user can replace, and the safe insertion of media and untrusted text."""
 
 import re
 import unicodedata
@@ -13,14 +13,14 @@ from mmsi.errors import Refusal
 from mmsi.reasoning.conversation import Part
 
 _BUNDLED = Path(__file__).with_name("templates")
-# In a folder of their own, since the digest that STI and PCR runs have stored covers all of the other.
+# A separate folder, because the digest stored by STI and PCR runs covers every file in _BUNDLED.
 _TEMPORAL = Path(__file__).parents[1] / "temporal" / "templates"
-_MARK = "\ue000"  # Brackets a medium's number in rendered text. `defuse` removes it from all that comes from outside.
+_DELIMITER = "\ue000"  # Encloses a placeholder's number. `sanitise` removes it from untrusted text.
 _BRACKETS = {"<": "\u2039", ">": "\u203a", "[": "(", "]": ")"}
 
 
-def defuse(text: str) -> str:
-    """`text` on one line, without the brackets of which tags, speaker labels and special tokens are made."""
+def sanitise(text: str) -> str:
+    """`text` on one line, without brackets that could form tags, speaker labels or special tokens."""
     kept = (char for char in " ".join(text.split()) if unicodedata.category(char) not in ("Cc", "Co", "Cs"))
     # Some tokenizers fold full-width brackets into the plain ones.
     return "".join(_BRACKETS.get(unicodedata.normalize("NFKC", char), char) for char in kept)
@@ -44,15 +44,15 @@ class Templates:
             try:
                 self._environment.get_template(name)
             except TemplateError as error:
-                raise self._faulty(name, error) from error
+                raise self._refusal(name, error) from error
 
     def render(self, name: str, values: Mapping[str, object]) -> str:
         try:
             return self._environment.get_template(name).render(values).strip()
         except TemplateError as error:
-            raise self._faulty(name, error) from error
+            raise self._refusal(name, error) from error
 
-    def _faulty(self, name: str, error: TemplateError) -> Refusal:
+    def _refusal(self, name: str, error: TemplateError) -> Refusal:
         if isinstance(error, TemplateSyntaxError):
             where = f"{error.name}, line {error.lineno}"
         else:
@@ -63,18 +63,18 @@ class Templates:
         )
 
 
-class Places:
-    """A template prints a medium's mark where it wants that medium."""
+class Placeholders:
+    """Stands in for media while a template is rendered to text."""
 
     def __init__(self) -> None:
         self._media: list[Part] = []
 
-    def mark(self, medium: Part) -> str:
+    def add(self, medium: Part) -> str:
         self._media.append(medium)
-        return f"{_MARK}{len(self._media) - 1}{_MARK}"
+        return f"{_DELIMITER}{len(self._media) - 1}{_DELIMITER}"
 
     def split(self, text: str) -> tuple[Part, ...]:
-        pieces = re.split(f"{_MARK}([0-9]+){_MARK}", text)
+        pieces = re.split(f"{_DELIMITER}([0-9]+){_DELIMITER}", text)
         return tuple(self._media[int(piece)] if index % 2 else piece for index, piece in enumerate(pieces) if piece)
 
 

@@ -24,7 +24,7 @@ def answer_of(clip: Clip, response: Response, settings: TemporalSettings) -> Ans
 
 
 def events_in(reply: str, clip: Clip, duration: float | None = None) -> tuple[Event, ...]:
-    """The reply counts from the clip's start, and the events from the recording's."""
+    """Converts the reply's clip times to recording times."""
     return tuple(
         replace(event, start=round(clip.start + event.start, 6), end=round(clip.start + event.end, 6))
         for event in parse(clip.task, conclusion_of(reply), duration)

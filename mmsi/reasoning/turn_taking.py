@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mmsi.reasoning.names import namings
+from mmsi.reasoning.names import name_uses
 from mmsi.records import Utterance
 
 FEATURES = (
@@ -32,8 +32,8 @@ def features(utterances: Sequence[Utterance], names: Sequence[str]) -> NDArray[n
     earlier = sorted((turn for turn in utterances if turn is not last), key=lambda turn: turn.end)
     others = [turn for turn in earlier if turn.speaker in names and turn.speaker != last.speaker]
     floor = [turn for turn in others if _words(turn) > _BACKCHANNEL_WORDS]
-    now = namings(last.text, names)
-    before = [(turn.speaker, naming) for turn in earlier for naming in namings(turn.text, names)]
+    now = name_uses(last.text, names)
+    before = [(turn.speaker, use) for turn in earlier for use in name_uses(turn.text, names)]
 
     def describe(name: str) -> dict[str, float]:
         own = [turn for turn in others if turn.speaker == name]
@@ -44,12 +44,12 @@ def features(utterances: Sequence[Utterance], names: Sequence[str]) -> NDArray[n
             "share_of_words": sum(map(_words, own)) / max(1, sum(map(_words, others))),
             "share_of_turns": len(own) / max(1, len(others)),
             "is_silent": not own and name != last.speaker,
-            "called": [naming.participant for naming in now if naming.called][-1:] == [name],
+            "called": [use.participant for use in now if use.called][-1:] == [name],
             "called_earlier": any(
-                speaker == last.speaker and naming.called and naming.participant == name for speaker, naming in before
+                speaker == last.speaker and use.called and use.participant == name for speaker, use in before
             ),
-            "mentioned": any(naming.participant == name and not naming.called for naming in now),
-            "mentioned_earlier": [naming.participant for _, naming in before if not naming.called][-1:] == [name],
+            "mentioned": any(use.participant == name and not use.called for use in now),
+            "mentioned_earlier": [use.participant for _, use in before if not use.called][-1:] == [name],
         }
 
     return np.array([[row[feature] for feature in FEATURES] for row in map(describe, names)], dtype=np.float64)

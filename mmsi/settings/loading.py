@@ -23,7 +23,7 @@ Overrides = Mapping[str, Any]
 def load(profile: str, overrides: Overrides | None = None, stored: Mapping[str, Any] | None = None) -> Settings:
     """`profile` is a built-in name or a YAML file, which may start from a built-in one with `extends: NAME`.
 
-    `stored` are the settings of a run to continue, which keeps the defaults of its day.
+    `stored` are the settings of a run to continue, which keeps the defaults of its release.
     """
     values = _profile_values(profile, defaults_of_run(flatten(stored)) if stored else {})
     sources = dict.fromkeys(values, storage.redact(profile)) | dict.fromkeys(overrides or {}, "--set")
@@ -59,7 +59,7 @@ class _TextLoader(yaml.SafeLoader):
     """Leaves words such as `no` and `off` as text; a setting that is a switch still reads them as one."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """Joins a section that is given twice. YAML readers drop the first without a word."""
+        """Joins a section that is given twice. PyYAML would silently drop the first."""
         node = super().compose_mapping_node(anchor)
         sections: dict[str, list[Any]] = {}
         for index, (key, value) in enumerate(node.value):
@@ -131,7 +131,7 @@ def _with_sections(stages: tuple[str, ...]) -> type[Settings]:
 
 class _WithPlugins(Settings):
     def __reduce__(self) -> tuple[Any, ...]:
-        """Its class is made at run time, so another process must make it anew."""
+        """Its class is made at run time, so another process must rebuild it."""
         return _blank, (self.stages,), self.__getstate__()
 
 

@@ -18,7 +18,7 @@ class AppearanceScale:
     stranger: float  # Under this, a person is not the one in a reference image, whatever its camera and light.
     same_person: float  # Under this, two people in one scene's recordings are different.
     spread: float  # A lead of this much makes one name e times as likely as another.
-    behind_peers: float = math.inf  # How far a doubtful match may fall short of the other matches in its frame.
+    behind_peers: float = math.inf  # How far a weak match may fall short of the other matches in its frame.
 
 
 # By back end, which is a file in operators/people/. The first whose pattern fits a checkpoint's name loads it.

@@ -12,6 +12,6 @@ tests/releases/test_defaults.py fails for a change that is missing here.
 
 
 def defaults_of_run(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Among a run's flattened settings, those that were the default in its day and no longer are."""
+    """Among a run's flattened settings, those that equal an earlier default."""
     used = {key: stored.get(key, earlier[0]) for key, earlier in EARLIER_DEFAULTS.items()}
     return {key: value for key, value in used.items() if value in EARLIER_DEFAULTS[key]}

@@ -65,7 +65,7 @@ def hears_clip(settings: Settings) -> bool:
 def gets_sound(task_name: str, settings: Settings) -> bool:
     task = TASKS[task_name]
     wanted = task.has_participants or (settings.temporal.sound and not settings.reasoning.reads_captions)
-    return task.hears and wanted and hears_clip(settings)
+    return task.uses_sound and wanted and hears_clip(settings)
 
 
 def clip_frames(clip: Clip, settings: Settings) -> tuple[FrameRequest, ...]:

@@ -17,7 +17,7 @@ from mmsi.media import Waveform
 from mmsi.records import Participant
 
 _HEADROOM = 0.999
-_MOST_ASPECT = 2.0
+_MAX_ASPECT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ def with_noise(waveform: Waveform, snr: float, random: np.random.Generator) -> W
 
 def with_mask(image: Image.Image, share: float, random: np.random.Generator) -> Image.Image:
     """A black rectangle, grown from a random point until it covers `share` of the pixels."""
-    (x, y), aspect = random.random(2), _MOST_ASPECT ** random.uniform(-1, 1)
+    (x, y), aspect = random.random(2), _MAX_ASPECT ** random.uniform(-1, 1)
     across = np.abs((np.arange(image.width) + 0.5) / image.width - x)
     down = np.abs((np.arange(image.height) + 0.5) / image.height - y)
     nearest = np.argsort(np.maximum(across, aspect * down[:, None]), axis=None, kind="stable")
@@ -84,7 +84,7 @@ class Degrader:
         return png(with_mask(self.load_image(image), share, random))
 
     def _copy(self, original: str, suffix: str, degrade: Callable[[str, np.random.Generator], bytes]) -> str:
-        """Chance depends on the seed and the file's content alone, so all levels of a curve share their draw."""
+        """Seeded by the seed and the file's content only, so that all levels of a curve use the same random values."""
         digest = hashlib.sha256(storage.read(original)).hexdigest()[:32]
         copy = storage.join(self.folder, digest + suffix)
         # A copy is never made twice: another release of NumPy might make another, and the run could not resume.

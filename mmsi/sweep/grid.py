@@ -22,7 +22,7 @@ from mmsi.sweep.degradation import Degradation
 MOST_CELLS = 1_000
 PLACEHOLDER = "{cell}"
 _ADAPTER = "reasoning.adapter"
-_LONGEST_FOLDER = 60
+_MAX_FOLDER_NAME = 60
 
 
 class _Entry(BaseModel):
@@ -76,8 +76,8 @@ class Cell:
     @property
     def folder(self) -> str:
         safe = re.sub(r"[^\w.+-]+", "_", self.name).strip("._") or "cell"
-        half = _LONGEST_FOLDER // 2
-        return safe if len(safe) <= _LONGEST_FOLDER else f"{safe[:half]}_{safe[-half:]}"
+        half = _MAX_FOLDER_NAME // 2
+        return safe if len(safe) <= _MAX_FOLDER_NAME else f"{safe[:half]}_{safe[-half:]}"
 
     def over(self, common: Overrides) -> dict[str, Any]:
         """The cell's settings on top of the command's, with its folder's name in place of {cell}."""
@@ -148,8 +148,8 @@ def _cells(grid: _GridEntry, seed: int, problems: list[str]) -> Iterator[Cell]:
             where = f"cell {number}: " if grid.cells else "vary: "
             if cell := _cell(listed, dict(zip(axes, values, strict=True)), seed, where, problems):
                 # Some file systems take two cases of a name for one folder.
-                if (twin := folders.get(cell.folder.casefold())) is not None:
-                    problems.append(f"{where}{shown(cell.name)} would share a folder with {shown(twin)}. Rename one.")
+                if (other := folders.get(cell.folder.casefold())) is not None:
+                    problems.append(f"{where}{shown(cell.name)} would share a folder with {shown(other)}. Rename one.")
                 folders[cell.folder.casefold()] = cell.name
                 yield replace(cell, overrides=_merged(flatten(grid.set or {}), cell.overrides))
 

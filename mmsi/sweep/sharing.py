@@ -16,25 +16,25 @@ class Perception:
 
     references: str | None
     stages: frozenset[str]  # A digest of each stage's settings, the decoder's included.
-    can_give: bool
+    shareable: bool
 
     @classmethod
     def of(cls, settings: Settings, tasks: Sequence[str], degradation: Degradation) -> "Perception":
-        prints = fingerprint.fingerprints(needs.perception_stages(tasks, settings), settings, {})
-        can_give = len(prints) > 1 and not attributes_itself(settings.reasoning)
-        return cls(degradation.name, frozenset(map(fingerprint.digest, prints.items())), can_give)
+        fingerprints = fingerprint.fingerprints(needs.perception_stages(tasks, settings), settings, {})
+        shareable = len(fingerprints) > 1 and not attributes_itself(settings.reasoning)
+        return cls(degradation.name, frozenset(map(fingerprint.digest, fingerprints.items())), shareable)
 
     def serves(self, other: "Perception") -> bool:
-        return self.can_give and self.references == other.references and self.stages >= other.stages
+        return self.shareable and self.references == other.references and self.stages >= other.stages
 
 
-def donors(cells: Mapping[str, Perception], committed: frozenset[str] = frozenset()) -> dict[str, str | None]:
+def cue_sources(cells: Mapping[str, Perception], committed: frozenset[str] = frozenset()) -> dict[str, str | None]:
     """For each cell, in the order to run them, the cell whose cues it takes, or None if it perceives.
 
-    `committed` are the cells whose stored results came from their own perception, as the rest of theirs must.
+    `committed` cells have stored results from their own perception, so they must continue with it.
     """
     found: dict[str, str | None] = {}
     for name in sorted(cells, key=lambda name: (name not in committed, -len(cells[name].stages))):
-        able = (other for other, donor in found.items() if donor is None and cells[other].serves(cells[name]))
-        found[name] = None if name in committed else next(able, None)
+        candidates = (other for other, source in found.items() if source is None and cells[other].serves(cells[name]))
+        found[name] = None if name in committed else next(candidates, None)
     return found

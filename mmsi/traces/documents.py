@@ -1,4 +1,4 @@
-"""Folders of small JSON files, one a record, so that each is stored at once and by itself."""
+"""Folders of small JSON files, one a record, so that each write is atomic and independent."""
 
 import re
 from collections.abc import Iterator

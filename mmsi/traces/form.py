@@ -26,7 +26,7 @@ _TITLE = re.compile(rf"\A\**(?:{'|'.join(STEPS['3-step'])})\**\s*:\**", re.IGNOR
 
 
 class Malformed(ValueError):
-    """The message says what is wrong, to somebody who can edit the text."""
+    """The message is shown to the reviewer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Reply:
 
 
 def parse(text: str) -> Reply:
-    """Forgives a code fence, the thinking that a server puts first, and `player 1` for `Player1`."""
+    """Tolerates a code fence, a server's leading <think> block, and `player 1` for `Player1`."""
     text = _OWN_THINKING.sub("", _FENCE.sub(r"\1", text.strip()).strip()).removesuffix("```")
     rest = _PLAYER.sub(r"Player\1", text).strip()
     found: dict[str, str] = {}

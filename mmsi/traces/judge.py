@@ -1,4 +1,4 @@
-"""The judge of a teacher's replies: it alone knows the gold answers, the stored attempts and the budget."""
+"""Rejection sampling of a teacher's replies. The gold answers, attempts and request budget stay in the driver."""
 
 import json
 import threading
@@ -21,7 +21,7 @@ class Verdict:
     outcome: Literal["kept", "wrong", "malformed"]
     reason: str | None = None
     answer: str | None = None  # A participant.
-    reply: str | None = None  # Tidied.
+    reply: str | None = None  # Normalised.
 
 
 def verdict(trace: Trace, gold: str | None, depth: str) -> Verdict:
@@ -41,7 +41,7 @@ class _Stored:
 
 
 class Attempts:
-    """Every reply that was paid for. Verdicts are not stored, so that a corrected label costs no request."""
+    """Every reply received. Verdicts are not stored, so that a corrected label costs no request."""
 
     def __init__(self, run: str, run_id: str) -> None:
         self._run, self._run_id = run, run_id
@@ -50,7 +50,7 @@ class Attempts:
         self.inputs: dict[str, Inputs] = {}
         self.by_sample: defaultdict[str, list[Attempt]] = defaultdict(list)
         for stored in sorted(self._files, key=lambda stored: stored.attempt.number):
-            self._note(stored)
+            self._index(stored)
         self.requests = max(self._stored_requests(), sum(map(len, self.by_sample.values())))
 
     def of(self, sample_id: str) -> list[Attempt]:
@@ -59,7 +59,7 @@ class Attempts:
     def add(self, attempt: Attempt, inputs: Inputs) -> None:
         stored = _Stored(inputs, attempt)
         self._files.write(f"{digest(attempt.trace.sample_id)}-{attempt.number}", stored)
-        self._note(stored)
+        self._index(stored)
 
     def store_requests(self) -> None:
         record.write_json(self._run, layout.REQUESTS, {self._run_id: self.requests})
@@ -70,74 +70,78 @@ class Attempts:
         except (FileNotFoundError, KeyError, ValueError, TypeError):
             return 0
 
-    def _note(self, stored: _Stored) -> None:
+    def _index(self, stored: _Stored) -> None:
         self.inputs[stored.attempt.trace.sample_id] = stored.inputs
         self.by_sample[stored.attempt.trace.sample_id].append(stored.attempt)
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class JudgeOptions:
     depth: str
     tries: int
     max_requests: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class GoldLabel:
     gold: str | None
     inputs: Inputs
 
 
 class Judge:
-    """Teachers call `next_try`, `spend`, `submit` and `leave`, from many threads. They learn only whether to go on."""
+    """Thread-safe. Teachers call `next_try`, `reserve_request`, `submit` and `release`, and never see gold answers."""
 
-    def __init__(self, attempts: Attempts, cases: Mapping[str, Case], rules: Rules, before_write: Callable[[], None]):
-        self.attempts, self.rules = attempts, rules
-        self._cases, self._before_write = cases, before_write
+    def __init__(
+        self, attempts: Attempts, gold: Mapping[str, GoldLabel], options: JudgeOptions, before_write: Callable[[], None]
+    ):
+        self.attempts, self.options = attempts, options
+        self._gold, self._before_write = gold, before_write
         self._changed = threading.Condition()
-        self._being_tried: set[str] = set()
+        self._in_progress: set[str] = set()
         self._closed = False
         self._error: Exception | None = None
 
     def budget_spent(self) -> bool:
-        return self.rules.max_requests is not None and self.attempts.requests >= self.rules.max_requests
+        return self.options.max_requests is not None and self.attempts.requests >= self.options.max_requests
 
     def kept(self, sample_id: str) -> tuple[Attempt, Verdict] | None:
-        gold = self._cases[sample_id].gold
-        judged = ((attempt, verdict(attempt.trace, gold, self.rules.depth)) for attempt in self.attempts.of(sample_id))
+        gold = self._gold[sample_id].gold
+        judged = (
+            (attempt, verdict(attempt.trace, gold, self.options.depth)) for attempt in self.attempts.of(sample_id)
+        )
         return next((pair for pair in judged if pair[1].outcome == "kept"), None)
 
     def faults(self, sample_id: str) -> list[str | None]:
         """What was wrong with the form of each of a sample's replies."""
-        return [verdict(each.trace, None, self.rules.depth).reason for each in self.attempts.of(sample_id)]
+        return [verdict(each.trace, None, self.options.depth).reason for each in self.attempts.of(sample_id)]
 
     def is_finished(self, sample_id: str) -> bool:
-        return len(self.attempts.of(sample_id)) >= self.rules.tries or self.kept(sample_id) is not None
+        return len(self.attempts.of(sample_id)) >= self.options.tries or self.kept(sample_id) is not None
 
     def next_try(self, sample_id: str) -> int | None:
         """The number of the sample's next attempt, or None if it needs no more."""
         if self.is_finished(sample_id):
             return None
-        self._being_tried.add(sample_id)
+        self._in_progress.add(sample_id)
         made = self.attempts.of(sample_id)
         return made[-1].number + 1 if made else 1
 
-    def spend(self) -> bool:
-        """Whether one more request may be sent. Under a budget it is stored first, so that no crash forgets it."""
+    def reserve_request(self) -> bool:
+        """Whether one more request may be sent. With a budget, the count is stored first to survive a crash."""
         with self._changed:
             if self._closed or self.budget_spent():
                 return False
             self.attempts.requests += 1
-            if self.rules.max_requests is not None:
+            if self.options.max_requests is not None:
                 self._store(self.attempts.store_requests)
             return not self._closed
 
     def submit(self, attempt: Attempt) -> None:
-        self._store(lambda: self.attempts.add(attempt, self._cases[attempt.trace.sample_id].inputs))
+        self._store(lambda: self.attempts.add(attempt, self._gold[attempt.trace.sample_id].inputs))
 
-    def leave(self, sample_ids: Iterable[str]) -> None:
+    def release(self, sample_ids: Iterable[str]) -> None:
         with self._changed:
-            self._being_tried.difference_update(sample_ids)
+            self._in_progress.difference_update(sample_ids)
             self._changed.notify_all()
 
     def check(self) -> None:
@@ -146,16 +150,16 @@ class Judge:
             raise self._error
 
     def close(self, seconds: float) -> Attempts:
-        """Grant no more requests, wait for the replies that are paid for already, and store the count."""
+        """Grant no more requests, wait for those in flight, and store the count."""
         with self._changed:
             self._closed = True
-            self._changed.wait_for(lambda: not self._being_tried, seconds)
+            self._changed.wait_for(lambda: not self._in_progress, seconds)
         self._store(self.attempts.store_requests)
         self.check()
         return self.attempts
 
     def _store(self, write: Callable[[], None]) -> None:
-        """An error here is the job's, and a teacher would take it for the sample's."""
+        """Keeps a storage error for `check`. If raised here, it would be recorded as the sample's failure."""
         try:
             self._before_write()
             write()

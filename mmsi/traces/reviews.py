@@ -19,7 +19,7 @@ Decision = Literal["accepted", "edited", "discarded"]
 class Review:
     sample_id: str
     decision: Decision
-    original: str  # A review counts only for the very text that was reviewed.
+    original: str  # A review applies only to this exact text.
     reply: str
     time: str
     format_version: int = FORMAT_VERSION
@@ -40,7 +40,7 @@ class Reviews:
         return review.reply if review else trace.reply
 
     def accept(self, trace: Trace, text: str | None = None) -> None:
-        """With `text` in the trace's place, or as it stands. Raises Malformed for a text that will not do."""
+        """Accept the trace, or `text` as an edit of it. Raises Malformed if the edit is invalid."""
         edited = form.checked(
             self.reply(trace) if text is None else text, [player.player for player in trace.players], self._depth
         )
@@ -49,7 +49,7 @@ class Reviews:
         self._store(trace, "accepted" if str(edited) == trace.reply else "edited", str(edited))
 
     def discard(self, trace: Trace) -> None:
-        """An edit stays in the file, for a change of mind."""
+        """Keeps any edit, in case the trace is accepted later."""
         self._store(trace, "discarded", self.reply(trace))
 
     def clear(self, trace: Trace) -> None:

@@ -1,4 +1,4 @@
-"""What an adapter remembers of its training, and what `--adapter` makes of that."""
+"""An adapter's training metadata, and how `--adapter` uses it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,25 +11,25 @@ from mmsi.settings import Settings, loading
 from mmsi.tasks import TASKS
 from mmsi.training import folders
 
-_SHAPE_A_CHOICE: tuple[str, ...] = (
+_PARTICIPANT_PROMPT_SETTINGS: tuple[str, ...] = (
     *("prompt", "depth", "nobody", "reference_audio", "reference_images", "verbal_cues", "nonverbal_cues"),
     *("fps", "max_frames", "frame_size"),
 )
-_SHAPE_A_TEMPORAL_QUESTION = ("frames", "frame_size", "transcript", "sound")
+_TEMPORAL_PROMPT_SETTINGS = ("frames", "frame_size", "transcript", "sound")
 
 
 def prompt_of(task: str, settings: Settings) -> dict[str, Any]:
     """The version of a task's templates, and the settings that shape its prompt."""
     if TASKS[task].has_participants:
-        version, section, names = prompt_digest(settings, [task]), "reasoning", _SHAPE_A_CHOICE
+        version, section, names = prompt_digest(settings, [task]), "reasoning", _PARTICIPANT_PROMPT_SETTINGS
     else:
-        version, section, names = temporal_prompt_digest(settings, [task]), "temporal", _SHAPE_A_TEMPORAL_QUESTION
+        version, section, names = temporal_prompt_digest(settings, [task]), "temporal", _TEMPORAL_PROMPT_SETTINGS
     values = getattr(settings, section)
     return {"version": version, "settings": {f"{section}.{name}": getattr(values, name) for name in names}}
 
 
 def with_task_adapters(settings: Settings) -> Settings:
-    """The output of a training on several tasks stands for the adapter of each."""
+    """Expands a multi-task training's output folder into one adapter setting per task."""
     reasoning, changes = settings.reasoning, {}
     if reasoning.adapter and (by_task := _adapters_in(reasoning.adapter)):
         own = {f"reasoning.adapters.{task}": each for task, each in by_task.items() if task not in reasoning.adapters}
@@ -54,7 +54,7 @@ def warnings(settings: Settings, tasks: Sequence[str], revisions: Mapping[str, s
 
 
 def assignment(key: str, value: object) -> str:
-    """As `--set` takes it."""
+    """In the syntax of `--set`."""
     return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
 
 

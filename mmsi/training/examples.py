@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Prompt
-from mmsi.reasoning.players import number_players
+from mmsi.reasoning.players import number_players, renumbered, renumbered_question, shuffled
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
 from mmsi.records import Clip, Event, Participant, Player
@@ -15,7 +15,6 @@ from mmsi.stages.reasoner_inputs import shown
 from mmsi.stages.registry import plugin_cues
 from mmsi.tasks import TASKS
 from mmsi.temporal.answers import written
-from mmsi.training import seats
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +45,7 @@ class ExampleWriter:
         self._shows_boxes = shown(settings.reasoning).nonverbal
 
     def __call__(self, sample: TrainingSample, question: Question, seed: int | None) -> Example:
-        """Without a seed, the prompt is the very one that inference writes."""
+        """Without a seed, the prompt equals that of inference."""
         if not TASKS[question.clip.task].has_participants:
             if not question.frames:
                 raise SampleError("it has no picture, and its task is answered from the frames. Give it a video.")
@@ -54,15 +53,15 @@ class ExampleWriter:
             return Example(self._write_prompt(question, (), self._media), reply, seed)
         players = number_players(question.participants, question.cues.people)
         prompt = self._write_prompt(question, players, self._media)
-        if seed is not None and self._shuffles and not self._only_places_tell(question, prompt):
-            players = seats.shuffled(players, random.Random(seed))
-            prompt = self._write_prompt(*seats.reseated(question, players), self._media)
+        if seed is not None and self._shuffles and not self._identified_only_by_position(question, prompt):
+            players = shuffled(players, random.Random(seed))
+            prompt = self._write_prompt(*renumbered_question(question, players), self._media)
         if sample.trace is not None:
-            return Example(prompt, seats.renumbered(sample.trace, sample.trace_players, players), seed)
+            return Example(prompt, renumbered(sample.trace, sample.trace_players, players), seed)
         label = next(player.player for player in players if player.participant == sample.answer)
         return Example(prompt, f"{ANSWER_OPEN}{label}{ANSWER_CLOSE}", seed)
 
-    def _only_places_tell(self, question: Question, prompt: Prompt) -> bool:
-        """With neither a portrait nor a box, counting from the left is all that ties a number to somebody in view."""
+    def _identified_only_by_position(self, question: Question, prompt: Prompt) -> bool:
+        """Without reference images or boxes, only left-to-right order links numbers to people, so it must be kept."""
         has_boxes = self._shows_boxes and any(person.participant for person in question.cues.people)
         return bool(prompt.frame_count) and not has_boxes and not any(isinstance(p, Portrait) for p in prompt.parts)

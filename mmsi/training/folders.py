@@ -45,7 +45,7 @@ def read_card(folder: str) -> Card | None:
 
 
 def finished_card(folder: str, training_id: str) -> Card | None:
-    """The card is written last, so an adapter that has one is whole."""
+    """The card is written last, so an adapter that has one is complete."""
     card = read_card(folder)
     return card if card and card["training_id"] == training_id else None
 
@@ -61,7 +61,7 @@ def remove_checkpoints(output: str, record: TrainingRecord) -> None:
 
 
 def remove_results(output: str, record: TrainingRecord) -> None:
-    """Only what a training wrote. Its cues are a run, which looks after itself."""
+    """Removes only what training wrote. `cues/` is a separate run, and is left alone."""
     remove_checkpoints(output, record)
     storage.remove(storage.join(output, FAILURES))
     for folder in adapter_folders(output, record).values():
@@ -71,7 +71,7 @@ def remove_results(output: str, record: TrainingRecord) -> None:
 
 
 def write_failures(output: str, failures: Mapping[str, Sequence[str]]) -> str | None:
-    """Returns the first, in words."""
+    """Returns a description of the first failure."""
     rows = [
         {"sample_id": sample_id, "stage": stage, "reason": storage.redact(reason)}
         for sample_id, (stage, reason) in sorted(failures.items())

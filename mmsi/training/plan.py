@@ -12,8 +12,8 @@ from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
 from mmsi.training.examples import TrainingSample
 
-_ENOUGH_HELD_OUT = 500  # A standard error of about two points. More would only take time from training.
-_MOST_VALIDATIONS = 10
+_MAX_HELD_OUT = 500  # A standard error of about two points. More would only take time from training.
+_MAX_VALIDATIONS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,37 +23,40 @@ class TrainingPlan:
     samples: tuple[TrainingSample, ...]
     held_out: tuple[TrainingSample, ...]
     folder: str  # Where the adapter goes.
-    card: Mapping[str, Any]  # What is stored beside it, as far as it is known beforehand.
+    card: Mapping[str, Any]  # What is stored beside it, as far as known before training.
 
     @property
     def batch_size(self) -> int:
         return self.settings.training.batch_size or 1
 
     @property
-    def steps_an_epoch(self) -> int:
+    def steps_per_epoch(self) -> int:
         return math.ceil(len(self.samples) / self.batch_size)
 
     @property
     def steps(self) -> int:
-        return self.settings.training.epochs * self.steps_an_epoch
+        return self.settings.training.epochs * self.steps_per_epoch
 
     def batches(self, epoch: int) -> list[list[TrainingSample]]:
         order = random.Random(seed_of(self.settings, epoch)).sample(self.samples, len(self.samples))
         return list(groups(order, self.batch_size))
 
     def learning_rate(self, step: int) -> float:
-        """Of the step that follows `step` finished ones."""
+        """Linear warm-up, then cosine decay. `step` counts from 0."""
         training = self.settings.training
-        rising = round(training.warmup * self.steps)
-        if step < rising:
-            floor, height = training.warmup_from, (step + 1) / (rising + 1)
+        warmup_steps = round(training.warmup * self.steps)
+        if step < warmup_steps:
+            floor, height = training.warmup_from, (step + 1) / (warmup_steps + 1)
         else:
-            floor, height = training.decay_to, (1 + math.cos(math.pi * (step - rising) / (self.steps - rising))) / 2
+            floor, height = (
+                training.decay_to,
+                (1 + math.cos(math.pi * (step - warmup_steps) / (self.steps - warmup_steps))) / 2,
+            )
         return training.learning_rate * (floor + (1 - floor) * height)
 
     def validates_after(self, epoch: int) -> bool:
         epochs = self.settings.training.epochs
-        return bool(self.held_out) and (epochs - 1 - epoch) % math.ceil(epochs / _MOST_VALIDATIONS) == 0
+        return bool(self.held_out) and (epochs - 1 - epoch) % math.ceil(epochs / _MAX_VALIDATIONS) == 0
 
 
 def seed_of(settings: Settings, epoch: int, sample_id: str = "") -> int:
@@ -69,7 +72,7 @@ def held_out_scenes(samples: Sequence[TrainingSample], share: float) -> set[str]
     if not share or len(sizes) < 2:
         return set()
     scenes = sorted(sizes, key=digest)
-    room, chosen = min(share * len(samples), _ENOUGH_HELD_OUT), set()
+    room, chosen = min(share * len(samples), _MAX_HELD_OUT), set()
     for scene in scenes:
         if sizes[scene] <= room:
             chosen.add(scene)

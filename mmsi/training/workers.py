@@ -7,17 +7,17 @@ from mmsi.errors import Refusal
 from mmsi.settings import Settings
 from mmsi.stages.pools import Node
 
-_MOST_READERS = 8
-_LEAST_CPU = 1 / 16
+_MAX_READERS = 8
+_MIN_CPU = 1 / 16
 
 
 @dataclass(frozen=True, slots=True)
 class Workers:
     count: int
     on_gpu: bool
-    cpus: float  # That each reserves, unless it has a GPU.
+    cpus: float  # Reserved per worker, unless it has a GPU.
     threads: int
-    readers: int  # Decoders beside each.
+    readers: int  # Decoder processes per worker.
 
     def __str__(self) -> str:
         where = "a GPU" if self.on_gpu else f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
@@ -39,9 +39,9 @@ def plan_workers(nodes: Sequence[Node], settings: Settings) -> Workers:
     else:
         cores = min(largest, sum(node.cpus for node in nodes) / count)
     threads = settings.reasoning.threads or max(1, min(2, int(cores)) if on_gpu else int(cores))
-    readers = max(1, min(_MOST_READERS, int(cores) - 1 if on_gpu else int(cores) // 4))
-    # As much as lets every worker find a node. Where there are fewer cores than workers, they share them.
+    readers = max(1, min(_MAX_READERS, int(cores) - 1 if on_gpu else int(cores) // 4))
+    # The largest reservation with which all workers fit. It is fractional if workers outnumber cores.
     reserved = max(1.0, min(threads, cores) // 1)
-    while reserved > _LEAST_CPU and sum(node.cpus // reserved for node in nodes) < count:
+    while reserved > _MIN_CPU and sum(node.cpus // reserved for node in nodes) < count:
         reserved = reserved - 1 if reserved > 1 else reserved / 2
     return Workers(count, on_gpu, reserved, threads, readers)

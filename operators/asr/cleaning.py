@@ -12,15 +12,15 @@ Segments = tuple[tuple[Word, ...], ...]
 
 _NEAR_SPEECH = 0.4  # Seconds. Word times and voice activity each err by about half of this.
 _PAUSE = 0.15  # No word holds a longer silence.
-_ECHO = 0.15  # Whisper ends a word about this long before its sound dies away.
-_FASTEST_WORD = 0.06  # Seconds a word, over a phrase: faster than anybody speaks.
-_SHORTEST_LOOP = 6  # Words. "No, no, no" is speech.
+_DECAY = 0.15  # Whisper ends a word about this long before its sound dies away.
+_MIN_WORD_SECONDS = 0.06  # Seconds a word, over a phrase: faster than anybody speaks.
+_MIN_LOOP_WORDS = 6  # Words. "No, no, no" is speech.
 _STUTTER = re.compile(r"(\D{1,12}?)\1{7,}")
-_SKIPPED_SPEECH = 0.8  # Seconds of speech without a word that are worth hearing again.
+_SKIPPED_SPEECH = 0.8  # Seconds of speech without a word that are worth transcribing again.
 
 
 def cleaned(segments: Segments, speech: Sequence[Span]) -> Segments:
-    """Without loops and words that nobody spoke, and with each word's times drawn in to its sound."""
+    """Without loops and words that nobody spoke, and with each word's times trimmed to the speech."""
     words = [word for segment in segments for word in segment]
     looped = _looped(words)
     fitted = iter([None if index in looped else _fitted(word, speech) for index, word in enumerate(words)])
@@ -29,7 +29,7 @@ def cleaned(segments: Segments, speech: Sequence[Span]) -> Segments:
 
 
 def skipped(segments: Segments, speech: Sequence[Span]) -> list[Span]:
-    """The chunks between words in which somebody nevertheless speaks."""
+    """The gaps between words that contain speech."""
     words = [word for segment in segments for word in segment]
     edges = [(0.0, 0.0), *((word.start, word.end) for word in words), (float("inf"), float("inf"))]
     gaps = [_overlaps(speech, before[1], after[0]) for before, after in pairwise(edges)]
@@ -46,9 +46,9 @@ def _looped(words: Sequence[Word]) -> set[int]:
             phrase, last = texts[first : first + size], first + size
             while texts[last : last + size] == phrase:
                 last += size
-            repeats = last - first > size and last - first >= _SHORTEST_LOOP
+            repeats = last - first > size and last - first >= _MIN_LOOP_WORDS
             copies = range(first, last, size)
-            if repeats and any(words[at + size - 1].end - words[at].start < size * _FASTEST_WORD for at in copies):
+            if repeats and any(words[at + size - 1].end - words[at].start < size * _MIN_WORD_SECONDS for at in copies):
                 looped.update(range(first + size, last))
             first = max(first + 1, last - size)
     return looped
@@ -58,7 +58,7 @@ def _fitted(word: Word, speech: Sequence[Span]) -> Word | None:
     if not _overlaps(speech, word.start - _NEAR_SPEECH, word.end + _NEAR_SPEECH):
         return None
     word = replace(word, text=_STUTTER.sub(r"\1\1\1", word.text))
-    # The alignment leaves no gaps, so a word next to a pause takes it in, and often the edge of another word too.
+    # The alignment leaves no gaps, so a word next to a pause includes it, and often the edge of another word too.
     runs: list[list[Span]] = []
     for part in _overlaps(speech, word.start, word.end):
         if runs and part[0] - runs[-1][-1][1] < _PAUSE:
@@ -67,7 +67,7 @@ def _fitted(word: Word, speech: Sequence[Span]) -> Word | None:
             runs.append([part])
     if not runs:
         return word
-    own = max(runs, key=lambda run: _length(run) - _ECHO * (run[0][0] == word.start))
+    own = max(runs, key=lambda run: _length(run) - _DECAY * (run[0][0] == word.start))
     return replace(word, start=own[0][0], end=own[-1][1])
 
 

@@ -18,15 +18,15 @@ from operators.asr.transcript import Recogniser, Transcript
 from operators.asr.voice_activity import Span, VoiceActivity, at_full_level
 from operators.runtime import Runtime, loading
 
-_LEAD = 0.4  # Seconds heard on either side of a window's speech, for soft onsets and endings.
+_PADDING = 0.4  # Seconds included on either side of a window's speech, for soft onsets and endings.
 _ROUNDS = 3  # The whole window, then twice whatever Whisper skipped.
-_MOST_GAPS = 2  # In each round. Whisper takes as long for a second of sound as for a window.
-_ENOUGH_FOR_LANGUAGE = 3.0  # Seconds.
+_MAX_GAPS = 2  # In each round. Whisper takes as long for a second of sound as for a window.
+_MIN_SECONDS_FOR_LANGUAGE = 3.0  # Seconds.
 
 
 @dataclass(slots=True, eq=False)
-class _Transcribing:
-    """One window while it is being heard. Times are seconds from its start."""
+class _WindowState:
+    """One window while it is being transcribed. Times are seconds from its start."""
 
     window: Window
     waveform: Waveform
@@ -35,22 +35,26 @@ class _Transcribing:
     languages: Counter[str] = field(default_factory=Counter)
     tried: list[Span] = field(default_factory=list)
 
-    def unheard(self) -> list[Span]:
+    def untranscribed(self) -> list[Span]:
         if not self.speech:
             return []
         if not self.tried:
             length = len(self.waveform) / SAMPLE_RATE
-            return [(max(0.0, self.speech[0][0] - _LEAD), min(length, self.speech[-1][1] + _LEAD))]
+            return [(max(0.0, self.speech[0][0] - _PADDING), min(length, self.speech[-1][1] + _PADDING))]
         gaps = [span for span in skipped(self.segments, self.speech) if span not in self.tried]
-        return sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MOST_GAPS]
+        return sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MAX_GAPS]
 
     def sound(self, span: Span) -> Waveform:
         return at_full_level(self.waveform[sample_count(span[0]) : sample_count(span[1])])
 
     def add(self, span: Span, transcript: Transcript) -> None:
         self.tried.append(span)
-        if self.segments and transcript.language not in self.languages and span[1] - span[0] < _ENOUGH_FOR_LANGUAGE:
-            return  # More likely a wrong guess from a scrap of sound than a change of language.
+        if (
+            self.segments
+            and transcript.language not in self.languages
+            and span[1] - span[0] < _MIN_SECONDS_FOR_LANGUAGE
+        ):
+            return  # More likely a misdetection on a short sound than a change of language.
         found = cleaned(_shifted(transcript.segments, *span), self.speech)
         self.languages[transcript.language] += sum(map(len, found))
         self.segments = _merged(self.segments, found, span[0])
@@ -73,7 +77,7 @@ class Transcribe:
         by_chunk = [self._windows(chunk) for chunk in chunks]
         # Without voice activity nothing tells skipped speech from a pause.
         for _ in range(_ROUNDS if self._settings.asr.voice_threshold else 1):
-            wanted = [(each, span) for own in by_chunk for each in own for span in each.unheard()]
+            wanted = [(each, span) for own in by_chunk for each in own for span in each.untranscribed()]
             for batch in groups(wanted, self._batch_size):
                 transcripts = self._recogniser([each.sound(span) for each, span in batch])
                 for (each, span), transcript in zip(batch, transcripts, strict=True):
@@ -83,14 +87,14 @@ class Transcribe:
             for chunk, own in zip(chunks, by_chunk, strict=True)
         ]
 
-    def _windows(self, chunk: Chunk) -> list[_Transcribing]:
+    def _windows(self, chunk: Chunk) -> list[_WindowState]:
         # Enrolment needs no words: the speaker stage finds the speech by itself.
         if chunk.sound is None or chunk.enrolling:
             return []
         windows = []
         for window in windows_of(chunk.sound, chunk.clips, self._settings):
             waveform = chunk.sound.cut(window.start, window.end).waveform()
-            windows.append(_Transcribing(window, waveform, self._find_speech(waveform)))
+            windows.append(_WindowState(window, waveform, self._find_speech(waveform)))
         return windows
 
 
@@ -103,7 +107,7 @@ def load_recogniser(settings: AsrSettings, runtime: Runtime) -> Recogniser:
 
 
 def _shifted(segments: Segments, start: float, end: float) -> Segments:
-    """Times from `start` become times on the clock of `start`, to the millisecond, and no later than `end`."""
+    """Adds `start` to every time, rounds to the millisecond and clamps to `end`."""
 
     def moved(word: Word) -> Word:
         first, last = (min(max(round(start + time, 3), start), end) for time in (word.start, word.end))

@@ -15,7 +15,7 @@ _OPENING_MARKS = "¿¡"
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """Times are seconds from the start of the waveform that was heard."""
+    """Times are seconds from the start of the waveform."""
 
     language: str
     segments: tuple[tuple[Word, ...], ...]
@@ -35,7 +35,7 @@ class Recogniser(Protocol):
     details: Mapping[str, object]
 
     def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
-        """Hear a batch of waveforms of at most 30 s each, without sampling."""
+        """Transcribe a batch of waveforms of at most 30 s each, without sampling."""
 
 
 def check_language(language: str | None, known: Sequence[str], model: str) -> None:

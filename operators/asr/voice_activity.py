@@ -11,15 +11,15 @@ Span = tuple[float, float]
 
 _STEP_SAMPLES = 512  # The model's own.
 _STEP = _STEP_SAMPLES / SAMPLE_RATE
-_HOLD = 0.7  # Speech lasts while its probability stays above this share of the threshold.
+_HYSTERESIS = 0.7  # Speech lasts while its probability stays above this share of the threshold.
 _PEAK = 0.5
-_MOST_GAIN = 100.0
+_MAX_GAIN = 100.0
 
 
 def at_full_level(waveform: Waveform) -> Waveform:
     """Both Silero and Whisper miss speech that was recorded very quietly."""
     peak = float(np.abs(waveform).max(initial=0))
-    return waveform * np.float32(min(_MOST_GAIN, _PEAK / peak)) if 0 < peak < _PEAK else waveform
+    return waveform * np.float32(min(_MAX_GAIN, _PEAK / peak)) if 0 < peak < _PEAK else waveform
 
 
 class VoiceActivity:
@@ -32,7 +32,7 @@ class VoiceActivity:
         if not waveform.any():
             return []
         probability = self._probabilities(at_full_level(waveform))
-        runs, _ = ndimage.label(probability >= _HOLD * self._threshold)
+        runs, _ = ndimage.label(probability >= _HYSTERESIS * self._threshold)
         return [
             (run.start * _STEP, min(run.stop * _STEP, len(waveform) / SAMPLE_RATE))
             for (run,) in ndimage.find_objects(runs)

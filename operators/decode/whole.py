@@ -6,7 +6,7 @@ from dataclasses import replace
 from mmsi.chunking import windows
 from mmsi.chunking.chunk import Chunk, end_of
 from mmsi.corpus import MAX_TIME_SECONDS
-from mmsi.labelling.recordings import Measure
+from mmsi.labelling.recordings import MediaInfo
 from mmsi.settings import Settings
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
@@ -16,7 +16,7 @@ class MeasureRecordings:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self.details: dict[str, str] = {}
 
-    def __call__(self, chunks: Sequence[Chunk]) -> list[Measure]:
+    def __call__(self, chunks: Sequence[Chunk]) -> list[MediaInfo]:
         """Each chunk has one clip, whose id is the recording's name."""
         return [_measure(chunk.clips[0].sample_id, chunk.video or "") for chunk in chunks]
 
@@ -29,14 +29,14 @@ class DecodeParts:
         return list(map(_part, chunks))
 
 
-def _measure(name: str, video: str) -> Measure:
+def _measure(name: str, video: str) -> MediaInfo:
     with open_recording(video) as recording:
         if not 0 < recording.duration <= MAX_TIME_SECONDS:
             raise recording.error(
                 f"lasts {recording.duration:,.0f} s, and must last from a frame to {MAX_TIME_SECONDS:,.0f} s. "
                 "Export it again."
             )
-        return Measure(name, None, recording.duration, recording.has_sound, recording.has_picture)
+        return MediaInfo(name, None, recording.duration, recording.has_sound, recording.has_picture)
 
 
 def _part(chunk: Chunk) -> Chunk:

@@ -1,1 +1,1 @@
-"""Answering one upload at a time, with the operators of the batch job. Only `deployments.py` imports Ray."""
+"""Answering one upload at a time, with the operators of the batch job."""

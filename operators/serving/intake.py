@@ -10,7 +10,7 @@ from operators.decode.recording import open_recording
 from operators.decode.references import load_image, load_voice
 
 
-class Intake(Decode):
+class DecodeUpload(Decode):
     def __call__(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         for chunk in chunks:
             if chunk.video and not chunk.enrolling:  # Enrolment comes second, on a clip that has passed.

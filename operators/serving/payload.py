@@ -21,7 +21,7 @@ class Payload:
 
 
 def reference_name(content: bytes, typed: str) -> str:
-    """Operators remember references by location. Named by content, two clients share one only if it is the same."""
+    """Operators cache references by location, so names are content hashes that cannot collide between clients."""
     return hashlib.sha256(content).hexdigest() + extension_of(typed)
 
 

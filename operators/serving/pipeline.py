@@ -1,4 +1,4 @@
-"""One upload's way through the stages, which is a sample's way through the batch job."""
+"""Runs one upload through the same stages as the batch job."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from operators.execution.batch import Batch
 from operators.serving.payload import Payload
 
 Send = Callable[[Payload], Awaitable[Payload]]
-"""Takes a payload to one stage, and brings back what became of it."""
+"""Sends a payload to one stage and returns its output."""
 
 _NOBODY = "no voice and no person was found in the clip, so nobody could be enrolled. Send references."
 
@@ -40,11 +40,11 @@ class RequestPipeline:
         """The result, and the participants that it chose among. Raises `Failed`."""
         clip = upload.clip
         whole = Chunk(clip.video, clip.scene, upload.participants, (clip,))
-        chunks = await self._through(["decode"], [whole], upload)
+        chunks = await self._run_stages(["decode"], [whole], upload)
         if not upload.participants:
             upload = await self._enrolled(upload)
         chunks = [replace(chunk, participants=upload.participants) for chunk in chunks]
-        chunks = await self._through(needs.perception_stages([clip.task], self._settings), chunks, upload)
+        chunks = await self._run_stages(needs.perception_stages([clip.task], self._settings), chunks, upload)
         [question] = [question for chunk in chunks for question in cutting.cut(chunk, self._settings)]
         if isinstance(question, Result) and question.failure:
             raise Failed(question.failure)
@@ -54,7 +54,7 @@ class RequestPipeline:
     async def _enrolled(self, upload: Upload) -> Upload:
         clip = upload.clip
         stages = [name for name in needs.perception_stages([clip.task], self._settings) if registry.get(name).enrols]
-        observed = await self._through(["decode", *stages], planning.enrolment_chunks(clip.scene, [clip]), upload)
+        observed = await self._run_stages(["decode", *stages], planning.enrolment_chunks(clip.scene, [clip]), upload)
         voices = tuple(voice for chunk in observed for voice in chunk.voices)
         faces = tuple(face for chunk in observed for face in chunk.faces)
         enrolled = await self._send("enrolment", [Observations("", voices, faces)], upload)
@@ -63,13 +63,13 @@ class RequestPipeline:
             raise Failed(Failure("enrolment", _NOBODY))
         return Upload(clip, participants, {**upload.files, **enrolled.files})
 
-    async def _through(self, stages: Sequence[str], chunks: Iterable[Chunk], upload: Upload) -> list[Chunk]:
+    async def _run_stages(self, stages: Sequence[str], chunks: Iterable[Chunk], upload: Upload) -> list[Chunk]:
         for stage in stages:
             chunks = (await self._send(stage, chunks, upload)).batch.work
         return list(chunks)
 
     async def _send(self, stage: str, work: Iterable[Any], upload: Upload) -> Payload:
-        files = {name: upload.files[name] for name in _read_by(stage, upload)}
+        files = {name: upload.files[name] for name in _files_needed(stage, upload)}
         back = await self._stages[stage](Payload(Batch(tuple(work)), files))
         for result in back.batch.results:
             if result.failure:
@@ -77,7 +77,7 @@ class RequestPipeline:
         return back
 
 
-def _read_by(stage: str, upload: Upload) -> list[str]:
+def _files_needed(stage: str, upload: Upload) -> list[str]:
     clip = [upload.clip.video] if upload.clip.video else []
     voices = [file for who in upload.participants for file in who.voices]
     images = [file for who in upload.participants for file in who.images]

@@ -33,7 +33,7 @@ class StageReplica:
             done = replace(done, results=tuple(map(self._without_paths, done.results)))
             if self._supervisor.spec.name == "enrolment":
                 return [_with_reference_files(done)]
-        return [Payload(_share_of(done, own)) for own in work]
+        return [Payload(_part_for(done, own)) for own in work]
 
     def close(self) -> None:
         self._supervisor.close()
@@ -46,7 +46,7 @@ class StageReplica:
         return replace(result, failure=replace(result.failure, reason=reason))
 
 
-def _share_of(done: Batch, own: Sequence[Any]) -> Batch:
+def _part_for(done: Batch, own: Sequence[Any]) -> Batch:
     scenes = {item.scene for item in own if isinstance(item, Chunk)}
     samples = {clip.sample_id for item in own for clip in ([item.clip] if isinstance(item, Question) else item.clips)}
     return replace(

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PREFIX = "mmsi-serve-"
-_FIXED_TIME = (1, 1)  # The reasoner knows a reference by its size and time too, and would never meet one twice.
+_FIXED_TIME = (1, 1)  # The reasoner's cache key includes a file's mtime, so it must not vary.
 
 
 class Scratch:

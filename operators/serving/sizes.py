@@ -1,4 +1,4 @@
-"""Each stage's replicas: the pools of the batch job, as the sizes to which they may grow."""
+"""Each stage's replicas: they autoscale up to the pool sizes of the batch job."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from operators.execution.batch import ENROL, OperatorSpec
 from operators.execution.pipeline import Pipeline
 from operators.runtime import Runtime
 
-_INTAKE = "operators.serving.intake:Intake"
+_DECODE_UPLOAD = "operators.serving.intake:DecodeUpload"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ def sizes_of(plan: Plan, settings: Settings, revisions: Mapping[str, str]) -> li
         spec = Pipeline(settings, plan, revisions).spec(pool)
         return Size(spec, 1, pool.actors, pool.cpus, pool.gpus, min(pool.batch_size, settings.serve.max_requests))
 
-    decode = OperatorSpec.of("decode", _INTAKE, settings)
+    decode = OperatorSpec.of("decode", _DECODE_UPLOAD, settings)
     enrolment = OperatorSpec("enrolment", ENROL, settings, Runtime(), settings.decode.deadline)
     return [
         # Twice as many at half the size: even on a laptop, an upload that hangs a decoder must not stop the others.

@@ -11,10 +11,10 @@ from mmsi.media import Waveform
 from operators.speaker.spectra import FRAME_RATE, mel_filters, power_spectra
 
 _BANDS = 40
-_QUIETEST = 10 ** (-25 / 10)  # Frames this far under their surroundings hold the room rather than the voice.
+_MIN_RELATIVE_POWER = 10 ** (-25 / 10)  # Quieter frames are mostly room noise.
 _FLOOR = 1e-7  # Of the mean power. A higher floor would clip the treble of bass-heavy headsets.
-_SURROUNDINGS = 30  # Frames on either side.
-_FEWEST_FRAMES = 5
+_CONTEXT_FRAMES = 30  # Frames on either side.
+_MIN_FRAMES = 5
 
 
 def timbres_of(waveform: Waveform, spans: Sequence[tuple[float, float]]) -> Timbres:
@@ -23,16 +23,16 @@ def timbres_of(waveform: Waveform, spans: Sequence[tuple[float, float]]) -> Timb
     sounds = []
     for start, end in spans:
         first = min(max(0, int(start * FRAME_RATE)), len(power) - 1)
-        last = max(first + _FEWEST_FRAMES, int(end * FRAME_RATE))
-        around = power[max(0, first - _SURROUNDINGS) : last + _SURROUNDINGS].max()
+        last = max(first + _MIN_FRAMES, int(end * FRAME_RATE))
+        around = power[max(0, first - _CONTEXT_FRAMES) : last + _CONTEXT_FRAMES].max()
         own = power[first:last]
-        sounds.append(cepstra[first:last][own >= min(_QUIETEST * around, own.max())])
+        sounds.append(cepstra[first:last][own >= min(_MIN_RELATIVE_POWER * around, own.max())])
     return Timbres.of(sounds)
 
 
 def timbre_of_reference(waveform: Waveform) -> Timbres:
     cepstra, power = _analysed(waveform)
-    return Timbres.of([cepstra[power >= 2 * _QUIETEST * np.percentile(power, 95)]])
+    return Timbres.of([cepstra[power >= 2 * _MIN_RELATIVE_POWER * np.percentile(power, 95)]])
 
 
 def _analysed(waveform: Waveform) -> tuple[Floats, Floats]:

@@ -43,7 +43,10 @@ class NameSpeakers:
     def _named(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         # A window is judged by its own sound and the references, and by nothing else in its chunk or batch.
         spoken = [
-            (transcription, *self._in_one_band(chunk.sound.cut(transcription.start, transcription.end), voiced))
+            (
+                transcription,
+                *self._with_matched_bandwidth(chunk.sound.cut(transcription.start, transcription.end), voiced),
+            )
             for chunk in chunks
             if chunk.sound is not None and (voiced := _with_voices(chunk))
             for transcription in chunk.transcriptions
@@ -62,7 +65,7 @@ class NameSpeakers:
             for chunk in chunks
         ]
 
-    def _in_one_band(self, sound: Sound, voiced: tuple[Participant, ...]) -> tuple[Sound, Cast]:
+    def _with_matched_bandwidth(self, sound: Sound, voiced: tuple[Participant, ...]) -> tuple[Sound, Cast]:
         if self._by_segment or not self._scale.timbre:
             return sound, Cast(voiced)
         waveform = sound.waveform()

@@ -1,4 +1,4 @@
-"""The prints of participants' reference voices, each made once."""
+"""The voice prints of participants' references, cached."""
 
 import functools
 from collections import OrderedDict
@@ -16,11 +16,11 @@ from operators.speaker.cepstra import timbre_of_reference
 from operators.speaker.encoder import VoiceEncoder
 from operators.speaker.spectra import is_narrow, narrowed
 
-_REMEMBERED = 2048  # Files; a print takes about 6 kB.
+_CACHE_SIZE = 2048  # Files; a print takes about 6 kB.
 _STEP = sample_count(0.01)
-_QUIETEST = 10 ** (-25 / 10)
+_MIN_RELATIVE_POWER = 10 ** (-25 / 10)
 _KEPT_AROUND_SPEECH = 15  # Steps.
-_CLEAN = 10 ** (18 / 10)  # Speech this far above its quietest moments loses nothing to noise.
+_CLEAN_SNR = 10 ** (18 / 10)  # Speech this far above its quietest moments loses nothing to noise.
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +35,13 @@ _Key = tuple[str, bool]  # A file, and whether it is narrowed.
 
 
 class ReferenceVoices:
-    def __init__(self, encoder: VoiceEncoder, *, as_recorded: bool, remembered: int = _REMEMBERED) -> None:
+    def __init__(self, encoder: VoiceEncoder, *, as_recorded: bool, cache_size: int = _CACHE_SIZE) -> None:
         """`as_recorded` embeds each file just as it is, as the paper does."""
         self._encoder = encoder
         self._as_recorded = as_recorded
-        self._remembered = remembered
+        self._cache_size = cache_size
         self._prints: OrderedDict[_Key, VoicePrints] = OrderedDict()
-        self.is_narrow = functools.lru_cache(remembered)(lambda location: is_narrow(load_voice(location)))
+        self.is_narrow = functools.lru_cache(cache_size)(lambda location: is_narrow(load_voice(location)))
 
     def __call__(self, casts: Sequence[Cast]) -> list[VoicePrints]:
         """For each cast, one print a participant, pooled over their files."""
@@ -52,7 +52,7 @@ class ReferenceVoices:
         prints = [VoicePrints.joined([self._pooled(who, cast.narrow) for who in cast.participants]) for cast in casts]
         for key in wanted:
             self._prints.move_to_end(key)
-        while len(self._prints) > self._remembered:
+        while len(self._prints) > self._cache_size:
             self._prints.popitem(last=False)
         return prints
 
@@ -83,12 +83,12 @@ def _steps(sound: Waveform) -> Waveform:
 
 def _without_pauses(sound: Waveform) -> Waveform:
     power = _steps(sound).var(axis=1)
-    kept = ndimage.maximum_filter1d(power, _KEPT_AROUND_SPEECH) >= _QUIETEST * np.percentile(power, 95)
+    kept = ndimage.maximum_filter1d(power, _KEPT_AROUND_SPEECH) >= _MIN_RELATIVE_POWER * np.percentile(power, 95)
     return _steps(sound)[kept].ravel()
 
 
 def _clean_seconds(sound: Waveform) -> float:
-    """How much clean speech the reference is worth. Noise lowers its similarity to its owner as brevity does."""
+    """The equivalent length of clean speech: noise lowers a reference's similarity as a shorter length does."""
     power = _steps(sound).var(axis=1) + 1e-12
-    clarity = min(1.0, float(power.mean() / np.percentile(power, 5)) / _CLEAN)
+    clarity = min(1.0, float(power.mean() / np.percentile(power, 5)) / _CLEAN_SNR)
     return clarity * len(_without_pauses(sound)) / SAMPLE_RATE

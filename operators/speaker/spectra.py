@@ -16,8 +16,8 @@ _WINDOW = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
 _LOWEST_HERTZ = 80
 _TELEPHONE = signal.butter(12, (350, 3300), "bandpass", fs=SAMPLE_RATE, output="sos")
 _ABOVE_TELEPHONE = 4500  # Hz.
-_HISS = 10 ** (-36 / 20)
-_EMPTY = 10 ** (-52 / 10)  # Even muffled speech has a larger share of its power up there.
+_NOISE_LEVEL = 10 ** (-36 / 20)
+_MAX_HIGH_BAND_SHARE = 10 ** (-52 / 10)  # Even muffled wideband speech has more.
 
 
 def power_spectra(waveform: Waveform) -> NDArray[np.float32]:
@@ -44,11 +44,11 @@ def coloured(waveform: Waveform, decibels: NDArray[np.floating]) -> Waveform:
 
 def is_narrow(waveform: Waveform) -> bool:
     power = power_spectra(waveform).sum(axis=0)
-    return bool(power[len(power) * 2 * _ABOVE_TELEPHONE // SAMPLE_RATE :].sum() < _EMPTY * power.sum())
+    return bool(power[len(power) * 2 * _ABOVE_TELEPHONE // SAMPLE_RATE :].sum() < _MAX_HIGH_BAND_SHARE * power.sum())
 
 
 def narrowed(waveform: Waveform) -> Waveform:
     """Limited to the telephone band: narrowband speech is only comparable with other narrowband speech."""
     kept = signal.sosfilt(_TELEPHONE, waveform)
-    # What is left outside the band still tells the two kinds of sound apart, so a fixed faint hiss covers it.
-    return (kept + _HISS * kept.std() * np.random.RandomState(0).normal(size=len(kept))).astype(np.float32)
+    # What is left outside the band still tells the two kinds of sound apart, so faint fixed noise masks it.
+    return (kept + _NOISE_LEVEL * kept.std() * np.random.RandomState(0).normal(size=len(kept))).astype(np.float32)

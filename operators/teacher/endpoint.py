@@ -1,4 +1,4 @@
-"""An endpoint whose every request is counted, and that therefore sends none to learn what the server takes."""
+"""An endpoint that counts every request against a budget, and so skips the start-up probes."""
 
 import threading
 from collections.abc import Callable
@@ -17,16 +17,16 @@ class MeteredEndpoint(Endpoint):
 
     def _start(self) -> None:
         self._takes_seed = True
-        self._proven = False
+        self._verified = False
         self._refusal: ModelError | None = None
-        self._proving = threading.Lock()
+        self._verifying = threading.Lock()
 
     def _fitted(self, request: Request) -> Response | SampleError:
         """The first request goes alone. Only if it fails do probes tell a bad sample from a bad setting."""
-        with self._proving:
+        with self._verifying:
             if self._refusal:  # Or every waiting thread would sit through the same retries.
                 raise self._refusal
-            if not self._proven:
+            if not self._verified:
                 return self._first(request)
         return super()._fitted(request)
 
@@ -38,7 +38,7 @@ class MeteredEndpoint(Endpoint):
         except ModelError as refusal:
             self._refusal = refusal
             raise
-        self._proven = True
+        self._verified = True
         return response
 
     def _write(self, body: Json, seed: int | None) -> Draft:

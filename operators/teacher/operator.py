@@ -27,7 +27,7 @@ class _BudgetSpent(Exception):
 
 
 @dataclass(slots=True)
-class _Trial:
+class _SampleState:
     """One sample while it is being tried."""
 
     question: Question
@@ -47,78 +47,80 @@ class Teach(Reason):
         self._judge = runtime.service  # mmsi.traces.judge.Judge
         self._remote = settings.reasoning.answerer == "openai"
         self._write_prompt = PromptWriter(settings.reasoning, plugin_cues=plugin_cues(settings))
-        super().__init__(settings, runtime, MeteredEndpoint(settings.reasoning, self._pay) if self._remote else backend)
+        super().__init__(
+            settings, runtime, MeteredEndpoint(settings.reasoning, self._reserve_request) if self._remote else backend
+        )
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         """A sample that the budget cuts short gets no result, and so stays to be done."""
-        trials = [self._trial(question) for question in questions]
+        samples = [self._initial_state(question) for question in questions]
         try:
-            if self._remote:  # Each at its own pace, so that a reply is stored as soon as it comes.
+            if self._remote:  # One thread per sample, so that a reply is stored as soon as it comes.
                 with ThreadPoolExecutor(self._settings.concurrency) as workers:
-                    list(workers.map(self._teach, ([trial] for trial in trials)))
+                    list(workers.map(self._run_attempts, ([sample] for sample in samples)))
             else:
-                self._teach(trials)
+                self._run_attempts(samples)
         finally:
-            self._judge("leave", [trial.trace.sample_id for trial in trials])
-        return [trial.result for trial in trials if trial.result]
+            self._judge("release", [sample.trace.sample_id for sample in samples])
+        return [sample.result for sample in samples if sample.result]
 
-    def _trial(self, question: Question) -> _Trial:
+    def _initial_state(self, question: Question) -> _SampleState:
         assert self._backend is not None
         clip, cues = question.clip, shown(self._settings).cues(question.cues)
         players = number_players(question.participants, question.cues.people)
         cues = replace(cues, utterances=tuple(replace(turn, words=()) for turn in cues.utterances))
         prompt = self._write_prompt(question, players, self._backend.media)
         request = Request(prompt, self._settings.adapter_for(clip.task))
-        return _Trial(question, Trace(clip.sample_id, clip.task, "", players, cues), request)
+        return _SampleState(question, Trace(clip.sample_id, clip.task, "", players, cues), request)
 
-    def _teach(self, trials: list[_Trial]) -> None:
+    def _run_attempts(self, samples: list[_SampleState]) -> None:
         assert self._backend is not None
-        while trials := [trial for trial in trials if self._goes_on(trial)]:
-            requests = [replace(trial.request, seeds=(_seed(trial),)) for trial in trials]
+        while samples := [sample for sample in samples if self._start_attempt(sample)]:
+            requests = [replace(sample.request, seeds=(_seed(sample),)) for sample in samples]
             try:
                 responses = self._backend(requests)
             except _BudgetSpent:
                 return
-            for trial, response in zip(trials, responses, strict=True):
+            for sample, response in zip(samples, responses, strict=True):
                 if isinstance(response, SampleError):
                     # An endpoint that was busy or out of quota says nothing about the sample.
-                    trial.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
+                    sample.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
                 else:
-                    self._judge("submit", self._attempt(trial, response))
+                    self._judge("submit", self._attempt(sample, response))
 
-    def _goes_on(self, trial: _Trial) -> bool:
-        if trial.result:
+    def _start_attempt(self, sample: _SampleState) -> bool:
+        if sample.result:
             return False
-        number = self._judge("next_try", trial.trace.sample_id)
+        number = self._judge("next_try", sample.trace.sample_id)
         if number is None:
-            trial.end()
+            sample.end()
             return False
-        trial.number = number
-        return self._remote or self._judge("spend")
+        sample.number = number
+        return self._remote or self._judge("reserve_request")
 
-    def _pay(self) -> None:
-        if not self._judge("spend"):
+    def _reserve_request(self) -> None:
+        if not self._judge("reserve_request"):
             raise _BudgetSpent
 
-    def _attempt(self, trial: _Trial, response: Response) -> Attempt:
+    def _attempt(self, sample: _SampleState, response: Response) -> Attempt:
         (draft,) = response.drafts
-        tokens = (draft.prompt_tokens, draft.reply_tokens) if self._remote else self._counted(trial, response)
-        trace = replace(trial.trace, reply=draft.text)
-        return Attempt(trace, trial.number, _seed(trial), *tokens, response.frames_dropped)
+        tokens = (draft.prompt_tokens, draft.reply_tokens) if self._remote else self._token_counts(sample, response)
+        trace = replace(sample.trace, reply=draft.text)
+        return Attempt(trace, sample.number, _seed(sample), *tokens, response.frames_dropped)
 
-    def _counted(self, trial: _Trial, response: Response) -> tuple[int | None, int | None]:
+    def _token_counts(self, sample: _SampleState, response: Response) -> tuple[int | None, int | None]:
         """The tokens of prompt and reply, by the processor of a chat model in this process."""
         model: Any = self._backend
         if not hasattr(model, "chat"):
             return None, None
-        if trial.prompt_tokens is None:
-            prompt = trial.request.prompt
-            trial.prompt_tokens = model.engine.prepare(
+        if sample.prompt_tokens is None:
+            prompt = sample.request.prompt
+            sample.prompt_tokens = model.engine.prepare(
                 prompt.thinned(prompt.frame_count - response.frames_dropped)
             ).length
-        return trial.prompt_tokens, len(model.chat.encode(response.drafts[0].text))
+        return sample.prompt_tokens, len(model.chat.encode(response.drafts[0].text))
 
 
-def _seed(trial: _Trial) -> int:
+def _seed(sample: _SampleState) -> int:
     """Below 2**31, and the same in a resumed job."""
-    return int(digest(trial.trace.sample_id)[:7], 16) + trial.number
+    return int(digest(sample.trace.sample_id)[:7], 16) + sample.number

@@ -49,7 +49,7 @@ def assemble(parts: Parts, config: TimeChatConfig, folder: Path) -> None:
         with _reading(parts.video_llama, "--video-llama") as source:
             trained |= released.from_video_llama(released.read(source), connector)
     connector.load_state_dict(trained, assign=True)
-    _save(folders.Frozen(vision, language, tokenizer, bert_tokenizer), connector, folder)
+    _save(folders.FrozenParts(vision, language, tokenizer, bert_tokenizer), connector, folder)
 
 
 def assemble_random(config: TimeChatConfig, folder: Path) -> None:
@@ -57,7 +57,7 @@ def assemble_random(config: TimeChatConfig, folder: Path) -> None:
     (folder / checkpoints.RANDOM_WEIGHTS_MARKER).touch()
 
 
-def _save(frozen: folders.Frozen, connector: Connector, folder: Path) -> None:
+def _save(frozen: folders.FrozenParts, connector: Connector, folder: Path) -> None:
     frozen.save(folder)
     folders.save_weights(connector, folder / folders.CONNECTOR)
     connector.config.write(folder / folders.CONFIG)

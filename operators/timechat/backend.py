@@ -16,7 +16,7 @@ from operators.reasoning.adapters import Adapters
 from operators.reasoning.memory import BoundedCache
 from operators.runtime import Runtime, loading
 from operators.timechat import decoding
-from operators.timechat.folders import ADAPTER_FILES, Frozen, Tuning
+from operators.timechat.folders import ADAPTER_FILES, FrozenParts, TrainedParts
 from operators.timechat.inputs import Input, InputBuilder
 from operators.timechat.model import TimeChat
 
@@ -34,23 +34,23 @@ def load(settings: Settings, runtime: Runtime) -> "TimeChatBackend":
     reasoning = settings.reasoning
     dtype = hardware.number_type(reasoning.dtype, on_gpu=torch.bfloat16)
 
-    def variant(tuning: Tuning) -> Variant:
-        config, lora = tuning.config.under(settings), str(tuning.lora) if tuning.lora else None
-        model = TimeChat(frozen.vision, tuning.connector(config, frozen).to(dtype), frozen.language)
-        if tuning.lora:
-            adapters.load(str(tuning.lora), tuning.lora)
+    def variant(trained: TrainedParts) -> Variant:
+        config, lora = trained.config.under(settings), str(trained.lora) if trained.lora else None
+        model = TimeChat(frozen.vision, trained.connector(config, frozen).to(dtype), frozen.language)
+        if trained.lora:
+            adapters.load(str(trained.lora), trained.lora)
         inputs = InputBuilder(config, settings, frozen.tokenizer, frozen.bert_tokenizer)
         return Variant(model.eval(), inputs, lambda: adapters.use(lora))
 
     with loading(reasoning.model, "reasoning.model"):
         folder = runtime.fetch(reasoning.model, "reasoning.model")
-        frozen = Frozen.load(folder, dtype, hardware.device())
+        frozen = FrozenParts.load(folder, dtype, hardware.device())
         adapters = Adapters(frozen.language)
-        variants: dict[str | None, Variant] = {None: variant(Tuning.of_model(folder))}
+        variants: dict[str | None, Variant] = {None: variant(TrainedParts.of_model(folder))}
     for setting, name in reasoning.checkpoints().items():
         if setting.startswith("reasoning.adapter") and name not in variants:
             with loading(name, setting):
-                variants[name] = variant(Tuning.of_adapter(runtime.fetch(name, setting, ADAPTER_FILES)))
+                variants[name] = variant(TrainedParts.of_adapter(runtime.fetch(name, setting, ADAPTER_FILES)))
     return TimeChatBackend(variants, settings, runtime)
 
 

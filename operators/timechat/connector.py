@@ -19,7 +19,7 @@ class Connector(nn.Module):
         shared = config.qformer.for_transformers() | {
             "hidden_dropout_prob": config.dropout,
             "attention_probs_dropout_prob": config.dropout,
-            "initializer_range": width**-0.5,  # BERT's fixed 0.02 lets almost nothing through a narrow model.
+            "initializer_range": width**-0.5,  # BERT's fixed 0.02 is too small for a narrow model.
         }
         self.frame_queries = nn.Parameter(torch.randn(1, config.frame_queries, width) * width**-0.5)
         self.frame_qformer = transformers.InstructBlipQFormerModel(
@@ -57,7 +57,7 @@ class Connector(nn.Module):
             query_embeds=queries,
             encoder_hidden_states=patches.flatten(0, 1).to(queries.dtype),
         ).last_hidden_state
-        # As the released weights were trained: the text's outputs go on beside the queries', padding and all.
+        # As the released weights were trained: the text outputs, padding included, are kept with the queries'.
         states = states.unflatten(0, (videos, frames)) + self.frame_positions.weight[:frames, None]
         starts = range(0, frames, self.config.stride)
         windows = [self._summary(states[:, start : start + self.config.window]) for start in starts]

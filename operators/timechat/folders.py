@@ -33,7 +33,7 @@ transformers.logging.disable_progress_bar()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Frozen:
+class FrozenParts:
     """The parts that training leaves alone."""
 
     vision: Any
@@ -60,7 +60,7 @@ class Frozen:
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
+class TrainedParts:
     """Where the trained parts are: a model's own, or an adapter's, which take their place."""
 
     config: TimeChatConfig
@@ -77,7 +77,7 @@ class Tuning:
             raise ValueError(f"it has no {' or '.join(absent)}, so `mmsi train` did not make it from a TimeChat")
         return cls(TimeChatConfig.read(folder / ADAPTER_CONFIG), folder, folder)
 
-    def connector(self, config: TimeChatConfig, frozen: Frozen) -> Connector:
+    def connector(self, config: TimeChatConfig, frozen: FrozenParts) -> Connector:
         """In float32, arranged as `config` says."""
         seen = frozen.vision.config
         if (config.vision.width, config.image_size) != (seen.hidden_size, seen.image_size):

@@ -17,12 +17,12 @@ from mmsi.reasoning.conversation import Footage, Prompt
 from mmsi.settings import Settings
 from operators.timechat.config import TimeChatConfig
 
-# The released weights were tuned on these very words, in LLaMA-2's chat format.
+# The released weights were tuned on this exact text, in LLaMA-2's chat format.
 BEFORE_VIDEO = "[INST] <<SYS>>\n{system}\n<</SYS>>\n\n<Video>"
 AFTER_VIDEO = "</Video> The video contains {count} frames sampled at {times} seconds. {text} [/INST]"
 FRAME_SENTENCE = "This frame is sampled at {time} second."
 
-_LONGEST_SENTENCE = 32
+_MAX_SENTENCE_TOKENS = 32
 _CROP_AREAS = (0.5, 1.0)
 _CROP_RATIO = 4 / 3
 
@@ -76,7 +76,7 @@ class InputBuilder:
         return [*self._encode(text), self.tokenizer.eos_token_id][: self.context - asked.length]
 
     def _encode(self, text: str) -> list[int]:
-        # A caption that holds "</s>" is only text.
+        # "</s>" in a caption must not become a special token.
         return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
 
     def _sentences(self, times: Sequence[str]) -> list[list[int]]:
@@ -86,7 +86,7 @@ class InputBuilder:
         return [[self.tokenizer.bos_token_id, *self._encode(sentence)] for sentence in sentences]
 
     def _video(self, frames: Sequence[Frame], times: Sequence[str], crop: random.Random | None) -> Video:
-        rows = [torch.tensor(ids[:_LONGEST_SENTENCE]) for ids in self._sentences(times)]
+        rows = [torch.tensor(ids[:_MAX_SENTENCE_TOKENS]) for ids in self._sentences(times)]
         # Both BERT's [PAD] and the <unk> with which the official code pads LLaMA's tokens are number 0.
         ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
         mask = torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
@@ -105,10 +105,10 @@ def _timed_frames(prompt: Prompt) -> tuple[list[Frame], list[str]]:
     return [frame for frame, _ in timed], [f"{max(0.0, frame.time - start):.1f}" for frame, start in timed]
 
 
-def _random_box(chance: random.Random) -> tuple[float, float, float, float]:
-    area, ratio = chance.uniform(*_CROP_AREAS), _CROP_RATIO ** chance.uniform(-1, 1)
+def _random_box(rng: random.Random) -> tuple[float, float, float, float]:
+    area, ratio = rng.uniform(*_CROP_AREAS), _CROP_RATIO ** rng.uniform(-1, 1)
     width, height = min(1.0, math.sqrt(area * ratio)), min(1.0, math.sqrt(area / ratio))
-    left, top = chance.uniform(0, 1 - width), chance.uniform(0, 1 - height)
+    left, top = rng.uniform(0, 1 - width), rng.uniform(0, 1 - height)
     return left, top, min(1.0, left + width), min(1.0, top + height)
 
 

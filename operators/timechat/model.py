@@ -12,7 +12,7 @@ from operators.timechat.config import TimeChatConfig
 from operators.timechat.connector import Connector
 from operators.timechat.inputs import Input, Video
 
-_PATCHES_AT_ONCE = 96 * 257  # One of the paper's videos: bounds the encoder's memory, whatever the batch.
+_MAX_PATCHES = 96 * 257  # One of the paper's videos: bounds the encoder's memory, whatever the batch.
 
 
 def image_encoder(config: TimeChatConfig) -> Any:
@@ -69,6 +69,6 @@ class TimeChat(nn.Module):
     def _patches(self, pixels: torch.Tensor) -> torch.Tensor:
         device = self.language.device
         mean, spread = (torch.tensor(values, device=device) for values in (OPENAI_CLIP_MEAN, OPENAI_CLIP_STD))
-        chunks = pixels.split(max(1, _PATCHES_AT_ONCE // self.vision.embeddings.num_positions))
+        chunks = pixels.split(max(1, _MAX_PATCHES // self.vision.embeddings.num_positions))
         images = (((chunk.to(device) / 255 - mean) / spread).permute(0, 3, 1, 2) for chunk in chunks)
         return torch.cat([self.vision(pixel_values=image).last_hidden_state for image in images])

@@ -1,4 +1,4 @@
-"""The key layouts of the published checkpoints. A key is placed, or is listed here as unused, or is refused."""
+"""The key layouts of the published checkpoints. A key that is neither mapped nor listed as unused is an error."""
 
 import pickle
 import re
@@ -81,7 +81,7 @@ def from_instructblip(stored: Weights, connector: Connector) -> tuple[Weights, W
     """The image encoder's last LayerNorm, and the untuned frame Q-Former."""
     names = {key: name for key, name in _published(connector, _CONNECTOR).items() if key.startswith(_FRAME_PARTS)}
     norm = {f"ln_vision.{part}": (connector.config.vision.width,) for part in ("weight", "bias")}
-    stored = _without(stored, r"llm_proj\.(weight|bias)")  # Leads to another language model.
+    stored = _without(stored, r"llm_proj\.(weight|bias)")  # The projection for a different language model.
     check(stored, _shapes(connector, names) | norm)
     last = {key.replace("ln_vision", "post_layernorm"): stored[key] for key in norm}
     return last, {name: stored[key] for key, name in names.items()}

@@ -19,7 +19,7 @@ from mmsi.tasks import TASKS, temporal_tasks
 from mmsi.temporal.instructions import WORDING_COUNT
 from operators.timechat.config import Stack, TimeChatConfig
 from operators.timechat.connector import Connector
-from operators.timechat.folders import Frozen
+from operators.timechat.folders import FrozenParts
 from operators.timechat.inputs import AFTER_VIDEO, BEFORE_VIDEO, FRAME_SENTENCE, text_of
 from operators.timechat.model import image_encoder
 
@@ -35,9 +35,9 @@ _LANGUAGE = Stack(layers=2, width=48, heads=2, feed_forward=48)
 _SPAN = "0123.4 - 5678.9 seconds"
 
 
-def random_parts(config: TimeChatConfig) -> tuple[Frozen, Connector]:
+def random_parts(config: TimeChatConfig) -> tuple[FrozenParts, Connector]:
     """The same every time."""
-    tokenizer = _llama_tokenizer(_usual_texts())
+    tokenizer = _llama_tokenizer(_prompt_texts())
     sizes = transformers.LlamaConfig(
         **_LANGUAGE.for_transformers(),
         vocab_size=len(tokenizer),
@@ -48,19 +48,18 @@ def random_parts(config: TimeChatConfig) -> tuple[Frozen, Connector]:
         torch.manual_seed(0)
         vision, language = image_encoder(config), transformers.LlamaForCausalLM(sizes).requires_grad_(False).eval()
         connector = Connector(config, _LANGUAGE.width)
-    # Training reaches attention alone. Through an output layer of a thousand equal random rows it could not say
-    # "some digit", so the tokens in which times are written get longer rows. Nor may the random feed-forward layers
-    # drown the tokens and what attention adds to them.
+    # LoRA trains only attention. For that to be enough, the output rows of the tokens that spell times are scaled up,
+    # and the random feed-forward layers are scaled down relative to the embeddings.
     language.lm_head.weight *= 1.5
     language.lm_head.weight[sorted({*tokenizer.encode(_SPAN, add_special_tokens=False), tokenizer.eos_token_id})] *= 3
     language.model.embed_tokens.weight *= 2
     for layer in language.model.layers:
         layer.mlp.down_proj.weight *= 0.3
-    return Frozen(vision, language, tokenizer, _bert_tokenizer()), connector
+    return FrozenParts(vision, language, tokenizer, _bert_tokenizer()), connector
 
 
-def _usual_texts() -> Iterator[str]:
-    """Every temporal task in every wording, so that what all prompts say comes to few tokens."""
+def _prompt_texts() -> Iterator[str]:
+    """Every temporal task in every wording, so that the tokenizer encodes prompts in few tokens."""
     for task, wording in product(temporal_tasks(TASKS), range(WORDING_COUNT)):
         question = Question(Clip("sample", "scene", task, None, 0, 1), (), Cues(), (Frame(0, b""),))
         write_prompt = PromptWriter(ReasoningSettings(), TemporalSettings(wording=wording))
@@ -74,16 +73,16 @@ def _llama_tokenizer(texts: Iterable[str]) -> Any:
     """Like LLaMA's, it writes a number digit by digit, and falls back on bytes."""
     from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-    learner = Tokenizer(models.BPE())
-    apart = pre_tokenizers.Split(Regex("[0-9]"), "isolated")
-    learner.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(split=False), apart])
+    bpe = Tokenizer(models.BPE())
+    digits = pre_tokenizers.Split(Regex("[0-9]"), "isolated")
+    bpe.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(split=False), digits])
     reserved = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     alphabet = [*string.ascii_letters, *string.digits, *string.punctuation]
-    learner.train_from_iterator(
+    bpe.train_from_iterator(
         texts,
         trainers.BpeTrainer(vocab_size=1024, special_tokens=reserved, initial_alphabet=alphabet, show_progress=False),
     )
-    learnt = json.loads(learner.to_str())["model"]
+    learnt = json.loads(bpe.to_str())["model"]
     return transformers.LlamaTokenizer(vocab=learnt["vocab"], merges=[tuple(pair) for pair in learnt["merges"]])
 
 

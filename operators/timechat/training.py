@@ -19,7 +19,7 @@ from operators.runtime import Runtime, loading
 from operators.timechat import folders
 from operators.timechat.backend import TimeChatBackend, Variant
 from operators.timechat.config import Lora
-from operators.timechat.folders import Frozen, Tuning
+from operators.timechat.folders import FrozenParts, TrainedParts
 from operators.timechat.inputs import Input, InputBuilder
 from operators.timechat.model import TimeChat
 from operators.timechat.weights import check
@@ -28,7 +28,7 @@ from operators.training.trainable import Trainable
 
 Prepared = tuple[Input, list[int]]
 
-_WIDTH_A_PASS = 4096  # The 7B takes one example at a time, and a narrower model more.
+_WIDTH_PER_MICRO_BATCH = 4096  # The 7B takes one example at a time, and a narrower model more.
 
 
 class TrainableTimeChat(Trainable[Prepared]):
@@ -54,15 +54,15 @@ class TrainableTimeChat(Trainable[Prepared]):
         name, setting = reasoning.model, "reasoning.model"
         with loading(name, setting):
             folder = runtime.fetch(name, setting)
-            frozen = Frozen.load(folder, number_type(reasoning.dtype), hardware.device())
-            start = Tuning.of_model(folder)
+            frozen = FrozenParts.load(folder, number_type(reasoning.dtype), hardware.device())
+            start = TrainedParts.of_model(folder)
         lora = Lora(rank=training.rank, alpha=training.lora_alpha)
         self._peft = get_peft_model(frozen.language, folders.lora_config(lora, training.dropout))
         if reasoning.adapter:
             name, setting = reasoning.adapter, "reasoning.adapter"
         with loading(name, setting):
             if reasoning.adapter:
-                start = Tuning.of_adapter(runtime.fetch(name, setting, folders.ADAPTER_FILES))
+                start = TrainedParts.of_adapter(runtime.fetch(name, setting, folders.ADAPTER_FILES))
             config = start.config.under(settings).model_copy(update={"lora": lora})
             self.model = TimeChat(frozen.vision, start.connector(config, frozen), frozen.language)
             if start.lora:
@@ -70,7 +70,9 @@ class TrainableTimeChat(Trainable[Prepared]):
         if frozen.language.device.type == "cuda":
             frozen.language.activation_checkpointing_enable()
         self._inputs = InputBuilder(config, settings, frozen.tokenizer, frozen.bert_tokenizer)
-        self.examples_a_pass = max(1, _WIDTH_A_PASS // max(frozen.language.config.hidden_size, config.vision.width))
+        self.micro_batch_size = max(
+            1, _WIDTH_PER_MICRO_BATCH // max(frozen.language.config.hidden_size, config.vision.width)
+        )
 
     def prepare(self, example: Example) -> Prepared:
         asked = self._inputs(example.prompt, None if example.seed is None else random.Random(example.seed))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import torch
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def place(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], *, assign: bool = False) -> None:
@@ -29,5 +29,5 @@ def check(weights: Mapping[str, torch.Tensor], wanted: Mapping[str, tuple[int, .
 
 
 def _some(names: Collection[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(sorted(names)[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMED
+    return ", ".join(sorted(names)[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -24,8 +24,8 @@ from mmsi.training import folders
 from mmsi.training.examples import ExampleWriter, TrainingSample
 from mmsi.training.history import History
 from mmsi.training.plan import TrainingPlan, seed_of
-from operators.training.learner import Learner
-from operators.training.questions import Questions, failure_from
+from operators.training.optimiser import Optimiser
+from operators.training.questions import QuestionLoader, failure_from
 from operators.training.spec import TrainingResult, TrainingSpec
 from operators.training.trainable import trainable_of
 from operators.training.validation import Validation
@@ -36,7 +36,7 @@ _HISTORY = "history"
 
 
 def train(spec: TrainingSpec, worker_group: WorkerGroup) -> TrainingResult:
-    torch.set_flush_denormal(True)  # The gradients of tokens already learned are that small, and slow a CPU down.
+    torch.set_flush_denormal(True)  # Well-learned tokens give denormal gradients, which are slow on a CPU.
     try:
         return _train(spec, worker_group)
     finally:
@@ -71,12 +71,12 @@ class _Training:
     def __init__(
         self, spec: TrainingSpec, plan: TrainingPlan, worker_group: WorkerGroup, failed: Mapping[str, list[str]]
     ) -> None:
-        self._spec, self._plan, self._worker_group, self._failed_elsewhere = spec, plan, worker_group, failed
+        self._spec, self._plan, self._worker_group, self._earlier_failures = spec, plan, worker_group, failed
         settings = plan.settings
         torch.manual_seed(settings.training.seed)  # Every worker begins with the same weights.
         self._trainable = trainable_of(spec.model_type)(settings, spec.runtime)
         self._write = ExampleWriter(settings, self._trainable.media)
-        self._learner = Learner(self._trainable, settings.training, worker_group)
+        self._optimiser = Optimiser(self._trainable, settings.training, worker_group)
         self._checkpoint = folders.checkpoint_of(spec.output, plan.name)
         self.history = self._restore() if storage.exists(self._checkpoint) else History()
         self._began = time.monotonic() - self.history.seconds
@@ -84,26 +84,26 @@ class _Training:
 
     @property
     def _failed(self) -> int:
-        return len(self._failed_elsewhere.keys() | self.history.failures.keys())
+        return len(self._earlier_failures.keys() | self.history.failures.keys())
 
     def run(self) -> bool:
         """False if it stopped, because too many samples failed."""
         plan, runtime, history = self._plan, self._spec.runtime, self.history
-        with closing(Questions(plan.settings, self._trainable.media, self._spec.readers)) as questions:
+        with closing(QuestionLoader(plan.settings, self._trainable.media, self._spec.readers)) as questions:
             validation = Validation(self._trainable, plan.settings, runtime, questions)
             self._trainable.set_training(True)
-            for epoch in range(history.step // plan.steps_an_epoch, plan.settings.training.epochs):
+            for epoch in range(history.step // plan.steps_per_epoch, plan.settings.training.epochs):
                 if not self._epoch(epoch, questions):
                     return False
                 validates = plan.validates_after(epoch)
                 figures, failures = validation(plan.held_out, self._worker_group) if validates else (None, {})
                 history.failures |= failures
                 history.end_epoch(figures)
-                # At an epoch's end only here, or a resumed training would pass over its validation.
+                # The last step of an epoch is saved only after validation, so that resuming cannot skip that.
                 self._save()
         if not history.has_learned:
             return False
-        if self._worker_group.leads:
+        if self._worker_group.is_leader:
             self._publish()
         return True
 
@@ -111,17 +111,17 @@ class _Training:
         try:
             state = load(storage.read(self._checkpoint))
             history = History(**json.loads(state.pop(_HISTORY).numpy().tobytes()))
-            self._learner.restore(state)
+            self._optimiser.restore(state)
         except (SafetensorError, KeyError, ValueError, TypeError) as error:
             raise Refusal(
                 f"the checkpoint {self._checkpoint} is damaged ({error}). Delete it to train this adapter anew."
             ) from error
         return history
 
-    def _epoch(self, epoch: int, questions: Questions) -> bool:
+    def _epoch(self, epoch: int, questions: QuestionLoader) -> bool:
         plan, worker_group, history = self._plan, self._worker_group, self.history
-        shares = [batch[worker_group.rank :: worker_group.size] for batch in plan.batches(epoch)]
-        shares = shares[history.step % plan.steps_an_epoch :]
+        shards = [batch[worker_group.rank :: worker_group.size] for batch in plan.batches(epoch)]
+        shards = shards[history.step % plan.steps_per_epoch :]
 
         def seed(sample: TrainingSample) -> int:
             return seed_of(plan.settings, epoch, sample.clip.sample_id)
@@ -129,57 +129,57 @@ class _Training:
         def prepare(sample: TrainingSample, question: Question) -> Any:
             return self._trainable.prepare(self._write(sample, question, seed(sample)))
 
-        draw = seed if self._trainable.DRAWS_FRAMES else lambda _: None
-        stream = questions.each((sample for share in shares for sample in share), prepare, draw)
-        for share in shares:
-            failures = self._learn(zip(share, stream, strict=False), seed)
-            loss = self._learner.step(plan.learning_rate(history.step))
+        frame_seed = seed if self._trainable.DRAWS_FRAMES else lambda _: None
+        stream = questions.each((sample for shard in shards for sample in shard), prepare, frame_seed)
+        for shard in shards:
+            failures = self._accumulate(zip(shard, stream, strict=False), seed)
+            loss = self._optimiser.step(plan.learning_rate(history.step))
             history.losses.append(loss and round(loss, 5))
-            news = {sample.clip.sample_id: [failure.stage, failure.reason] for sample, failure in failures}
-            for part in worker_group.gather(news):
+            new_failures = {sample.clip.sample_id: [failure.stage, failure.reason] for sample, failure in failures}
+            for part in worker_group.gather(new_failures):
                 history.failures |= part
-            if self._spec.is_hopeless(self._failed):
+            if self._spec.exceeds_failure_budget(self._failed):
                 return False
-            if time.monotonic() > self._next_checkpoint and history.step % plan.steps_an_epoch:
+            if time.monotonic() > self._next_checkpoint and history.step % plan.steps_per_epoch:
                 self._save()
             if time.monotonic() > self._next_report:
                 self._report()
         return True
 
-    def _learn(
+    def _accumulate(
         self, examples: Iterable[tuple[TrainingSample, Any]], seed: Callable[[TrainingSample], int]
     ) -> list[tuple[TrainingSample, Failure]]:
         def attempt(group: Sequence[tuple[TrainingSample, Any]]) -> list[tuple[TrainingSample, Failure]]:
             try:
-                self._learner.add([prepared for _, prepared in group], seed(group[0][0]))
+                self._optimiser.add([prepared for _, prepared in group], seed(group[0][0]))
                 return []
             except Exception as error:
                 failure = failure_from(error)
             return [each for one in group for each in attempt([one])] if len(group) > 1 else [(group[0][0], failure)]
 
         failures = []
-        for group in groups(examples, self._trainable.examples_a_pass):
+        for group in groups(examples, self._trainable.micro_batch_size):
             failures += [(sample, found) for sample, found in group if isinstance(found, Failure)]
             if usable := [(sample, found) for sample, found in group if not isinstance(found, Failure)]:
                 failures += attempt(usable)
         return failures
 
     def _save(self) -> None:
-        """One file, so that a checkpoint is whole or absent on any store."""
-        # Steps in which every sample failed would be resumed as done, even once the cause is mended.
-        if not self._worker_group.leads or not self.history.has_learned:
+        """One file, so that writing a checkpoint is atomic on any store."""
+        # If every sample failed so far, a checkpoint would make a resumed training skip those steps.
+        if not self._worker_group.is_leader or not self.history.has_learned:
             return
         began = time.monotonic()
         self.history.seconds = round(began - self._began, 1)
         history = torch.frombuffer(bytearray(json.dumps(asdict(self.history)).encode()), dtype=torch.uint8)
         self._spec.lease.check()
-        storage.write(self._checkpoint, save({**self._learner.state(), _HISTORY: history}))
+        storage.write(self._checkpoint, save({**self._optimiser.state(), _HISTORY: history}))
         self._report()
         now = time.monotonic()
         self._next_checkpoint = now + _wait_after_saving(now - began)
 
     def _report(self) -> None:
-        if self._worker_group.leads:
+        if self._worker_group.is_leader:
             history = self.history
             progress = {
                 "adapter": self._plan.name,

@@ -1,4 +1,4 @@
-"""From samples to questions, with the decoder of evaluation and in child processes, a few samples ahead."""
+"""The data loader: decodes samples into questions as evaluation does, with prefetching."""
 
 import random
 import threading
@@ -24,50 +24,48 @@ from operators.execution.supervisor import Supervisor
 from operators.runtime import Runtime
 
 T = TypeVar("T")
-_FEWEST_FRAMES = {"reasoning.max_frames": 0, "temporal.frames": 1}
+_MIN_FRAMES = {"reasoning.max_frames": 0, "temporal.frames": 1}
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class DecodeRequest:
     chunk: Chunk  # Of one clip.
-    draw: int | None  # The seed of its frames. None: those of inference.
+    frame_seed: int | None  # None: the frames that inference uses.
 
 
-class CutQuestions:
-    """The operator."""
-
+class DecodeQuestions:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self._settings = settings
         self._decode = Decode(settings, runtime)
-        self._decode_sound = Decode(loading.changed(settings, _FEWEST_FRAMES), runtime)
+        self._decode_sound = Decode(loading.changed(settings, _MIN_FRAMES), runtime)
         self.details = self._decode.details
 
-    def __call__(self, batch: Sequence[Wanted]) -> list[Question]:
-        return [questions_of(self._decoded(wanted), self._settings)[0] for wanted in batch]
+    def __call__(self, batch: Sequence[DecodeRequest]) -> list[Question]:
+        return [questions_of(self._decoded(asked), self._settings)[0] for asked in batch]
 
-    def _decoded(self, wanted: Wanted) -> Chunk:
-        if wanted.draw is None or wanted.chunk.video is None:
-            return self._decode([wanted.chunk])[0]
-        (chunk,) = self._decode_sound([wanted.chunk])
-        (clip,), chance = chunk.clips, random.Random(wanted.draw)
+    def _decoded(self, asked: DecodeRequest) -> Chunk:
+        if asked.frame_seed is None or asked.chunk.video is None:
+            return self._decode([asked.chunk])[0]
+        (chunk,) = self._decode_sound([asked.chunk])
+        (clip,), rng = chunk.clips, random.Random(asked.frame_seed)
         planned = clip_frames(clip, self._settings)
         interval = (end_of(clip) - clip.start) / max(1, len(planned))
         drawn = {
-            request: FrameRequest(clip.start + (number + 1 - chance.random()) * interval, request.size)
+            request: FrameRequest(clip.start + (number + 1 - rng.random()) * interval, request.size)
             for number, request in enumerate(planned)
         }
-        with open_recording(wanted.chunk.video, self._settings.decode.reader) as recording:
+        with open_recording(asked.chunk.video, self._settings.decode.reader) as recording:
             frames = recording.frames(set(drawn.values()))
         return replace(chunk, frames={request: frames[other] for request, other in drawn.items() if frames})
 
 
-class Questions:
-    """A file that hangs or crashes the decoder costs only its sample."""
+class QuestionLoader:
+    """Decodes in child processes, so that a file that hangs or crashes the decoder fails only its sample."""
 
     def __init__(self, settings: Settings, media: frozenset[str], threads: int) -> None:
         """`media` is what the model takes."""
-        self._spec = OperatorSpec.of("decode", f"{__name__}:CutQuestions", settings)
-        self._media, self._ahead = media, 4 * threads
+        self._spec = OperatorSpec.of("decode", f"{__name__}:DecodeQuestions", settings)
+        self._media, self._prefetch = media, 4 * threads
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix="questions")
         self._decoders: dict[int, Supervisor] = {}
 
@@ -79,27 +77,27 @@ class Questions:
     def each(
         self,
         samples: Iterable[TrainingSample],
-        then: Callable[[TrainingSample, Question], T],
-        draw: Callable[[TrainingSample], int | None] = lambda _: None,
+        transform: Callable[[TrainingSample, Question], T],
+        frame_seed: Callable[[TrainingSample], int | None] = lambda _: None,
     ) -> Iterator[T | Failure]:
-        """What `then` makes of each sample, in order, or why it made nothing."""
+        """The result of `transform`, or a failure, for each sample in order."""
 
         def outcome(sample: TrainingSample) -> T | Failure:
-            question = self._question(sample, draw(sample))
+            question = self._question(sample, frame_seed(sample))
             try:
-                return question if isinstance(question, Failure) else then(sample, question)
+                return question if isinstance(question, Failure) else transform(sample, question)
             except Exception as error:
                 return failure_from(error)
 
-        started: deque[Future[T | Failure]] = deque()
+        pending: deque[Future[T | Failure]] = deque()
         for sample in samples:
-            started.append(self._threads.submit(outcome, sample))
-            if len(started) > self._ahead:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
+            pending.append(self._threads.submit(outcome, sample))
+            if len(pending) > self._prefetch:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
-    def _question(self, sample: TrainingSample, draw: int | None) -> Question | Failure:
+    def _question(self, sample: TrainingSample, frame_seed: int | None) -> Question | Failure:
         clip = replace(sample.clip, cues=sample.clip.cues or Cues())
         chunk = Chunk(clip.video, clip.scene, sample.participants, (clip,))
         if not clip.video or not self._media:
@@ -107,7 +105,7 @@ class Questions:
         thread = threading.get_ident()
         if thread not in self._decoders:
             self._decoders[thread] = Supervisor(self._spec)
-        batch = self._decoders[thread](Batch((Wanted(chunk, draw),)))
+        batch = self._decoders[thread](Batch((DecodeRequest(chunk, frame_seed),)))
         if batch.refusal:
             raise Refusal(batch.refusal)
         failure = batch.results[0].failure if batch.results else None
@@ -117,7 +115,7 @@ class Questions:
 
 
 def failure_from(error: Exception) -> Failure:
-    """Raises the error again if it is not the sample's: skipping for a passing fault would change the weights."""
+    """Re-raises errors that the sample did not cause: skipping it for a transient fault would change the weights."""
     if isinstance(error, Refusal) or storage.is_transient(error) or "CUDA error" in str(error):
         raise error
     reason = str(error) if isinstance(error, SampleError) else f"{type(error).__name__}: {error}"

@@ -1,4 +1,4 @@
-"""What the driver tells the workers, and what it hears back."""
+"""The training workers' input and result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,12 +17,12 @@ class TrainingSpec:
     model_type: str | None
     plans: tuple[TrainingPlan, ...]
     runtime: Runtime
-    readers: int  # Decoders beside each worker.
+    readers: int  # Decoder processes per worker.
     budget: FailureBudget
-    samples: int  # Of which the budget is a share.
+    samples: int  # The total, for a budget that is a percentage.
     failures: Mapping[str, list[str]]  # Those known beforehand: the stage and the reason, by sample id.
 
-    def is_hopeless(self, failed: int) -> bool:
+    def exceeds_failure_budget(self, failed: int) -> bool:
         return self.budget.clearly_exceeded(failed=failed, causes=failed, total=self.samples)
 
 

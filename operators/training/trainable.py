@@ -1,4 +1,4 @@
-"""The seam between the trainer and an architecture.
+"""The interface between the trainer and an architecture.
 
 An architecture is a subclass of `Trainable` and a line in `ARCHITECTURES`. The trainer does the rest: the order of the
 samples, decoding, the optimiser and its schedule, the workers, checkpoints, bad samples, validation and the records.
@@ -42,7 +42,7 @@ class Trainable(ABC, Generic[P]):
     model: "torch.nn.Module"
     media: frozenset[str]
     """Which of image, audio and video it takes, as `Backend.media`."""
-    examples_a_pass: int = 1
+    micro_batch_size: int = 1
     """The most examples in one call of `loss`. A larger batch adds up the gradients of several."""
 
     @abstractmethod

@@ -29,7 +29,7 @@ from operators.runtime import Runtime, loading
 from operators.training.precision import number_type
 from operators.training.trainable import Trainable
 
-_NO_ROOM = "the context holds none of its frames. Raise reasoning.context, or lower reasoning.max_new_tokens."
+_NO_FRAME_FITS = "the context holds none of its frames. Raise reasoning.context, or lower reasoning.max_new_tokens."
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,10 +40,10 @@ class Encoded:
 
 class _Inference(InProcess):
     def fitted(self, request: Request, reply_length: int) -> Any:
-        """The prompt with the very frames that inference would keep."""
+        """The prompt with the same frames that inference would keep."""
         prompt, dropped = self._fit(request)
         if isinstance(request.prompt, TimedPrompt) and dropped >= request.prompt.frame_count:
-            raise SampleError(_NO_ROOM)  # It would be taught to guess.
+            raise SampleError(_NO_FRAME_FITS)  # Training without frames would teach it to guess.
         if prompt.length + reply_length > self._context:
             raise SampleError(
                 f"the prompt has {prompt.length} tokens and the reply {reply_length}, but the context holds "
@@ -73,7 +73,7 @@ class TrainableChatModel(Trainable[Encoded]):
                 weight.data = weight.data.float()  # In bf16, a small step would round to none.
         if self.model.device.type == "cuda":
             self.save_memory()
-        # The towers are frozen, so what they made of a reference or a frame holds for the whole training.
+        # The vision and audio towers are frozen, so their cached outputs stay valid throughout training.
         self._inference = _Inference(chat, Adapters(chat.model), self._settings, runtime)
         self._engine: Any = self._inference.engine
         self._special = set(chat.tokenizer.all_special_ids) - {chat.tokenizer.unk_token_id}

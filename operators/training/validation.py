@@ -19,13 +19,15 @@ from mmsi.tasks import TASKS
 from mmsi.training.examples import ExampleWriter, TrainingSample
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
-from operators.training.questions import Questions, failure_from
+from operators.training.questions import QuestionLoader, failure_from
 from operators.training.trainable import Trainable
 from operators.training.worker_group import WorkerGroup
 
 
 class Validation:
-    def __init__(self, trainable: Trainable[Any], settings: Settings, runtime: Runtime, questions: Questions) -> None:
+    def __init__(
+        self, trainable: Trainable[Any], settings: Settings, runtime: Runtime, questions: QuestionLoader
+    ) -> None:
         self._trainable, self._runtime, self._questions = trainable, runtime, questions
         self._settings = loading.changed(settings, {"reasoning.adapter": None})
         self._write = ExampleWriter(settings, trainable.media)

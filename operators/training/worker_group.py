@@ -1,4 +1,4 @@
-"""The workers of one training, as each sees the others."""
+"""Collective operations between the workers of one training."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import torch.distributed as dist
 
 from operators import hardware
 
-_PATIENCE = timedelta(hours=2)  # For a worker that is slow. Ray sees at once when one has died.
+_TIMEOUT = timedelta(hours=2)  # Long, for slow workers. Ray detects a dead one at once.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +32,18 @@ class WorkerGroup:
             listener = socket.create_server((address, 0), family=family) if rank == 0 else None
             host, port = from_leader(listener and listener.getsockname()[:2])
             store = dist.TCPStore(
-                host, port, size, rank == 0, _PATIENCE, master_listen_fd=listener.detach() if listener else None
+                host, port, size, rank == 0, _TIMEOUT, master_listen_fd=listener.detach() if listener else None
             )
             backend = "nccl" if torch.cuda.is_available() else "gloo"
-            dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=_PATIENCE)
+            dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=_TIMEOUT)
         return cls(rank, size)
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         """Whether this is the one worker that writes."""
         return self.rank == 0
 
-    def add_up(self, tensor: torch.Tensor) -> torch.Tensor:
+    def all_reduce(self, tensor: torch.Tensor) -> torch.Tensor:
         """In place."""
         if self.size > 1:
             dist.all_reduce(tensor)
@@ -56,10 +56,10 @@ class WorkerGroup:
         own, device = json.dumps(value).encode(), hardware.device()
         lengths = torch.zeros(self.size, dtype=torch.long, device=device)
         lengths[self.rank] = len(own)
-        sizes = self.add_up(lengths).tolist()
+        sizes = self.all_reduce(lengths).tolist()
         texts = torch.zeros(sum(sizes), dtype=torch.uint8, device=device)
         texts.split(sizes)[self.rank].copy_(torch.frombuffer(bytearray(own), dtype=torch.uint8))
-        return [json.loads(text.numpy().tobytes()) for text in self.add_up(texts).cpu().split(sizes)]
+        return [json.loads(text.numpy().tobytes()) for text in self.all_reduce(texts).cpu().split(sizes)]
 
     def leave(self) -> None:
         if self.size > 1:

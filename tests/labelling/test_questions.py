@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from mmsi.attribution.turns import joined, turn_of
 from mmsi.errors import Refusal
 from mmsi.labelling.questions import SPEECH, Questions, speech_events
-from mmsi.labelling.recordings import Measure, Recording
+from mmsi.labelling.recordings import MediaInfo, Recording
 from mmsi.records import Utterance, Word
 from mmsi.settings import loading
 
-RECORDING = Recording("/v/a.mp4", "a.mp4", Measure("a.mp4", "1", 5000.0, True, True))
+RECORDING = Recording("/v/a.mp4", "a.mp4", MediaInfo("a.mp4", "1", 5000.0, True, True))
 
 
 def said(*lines, language="en", pause=0.5):
@@ -24,9 +24,9 @@ def said(*lines, language="en", pause=0.5):
     return turns
 
 
-def asked(turns, tasks=("sti", "pcr"), queries=(), recording=RECORDING, peopled=True, **words):
+def asked(turns, tasks=("sti", "pcr"), queries=(), recording=RECORDING, has_participants=True, **words):
     settings = loading.load("portable", {f"labelling.{key}": value for key, value in words.items()})
-    return list(Questions(tasks, queries, settings.labelling)(recording, turns, peopled=peopled))
+    return list(Questions(tasks, queries, settings.labelling)(recording, turns, has_participants=has_participants))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_another_language_gives_questions_only_with_its_own_lists():
 
 
 def test_nobody_enrolled_means_no_question():
-    assert asked(said("Was it you?"), peopled=False) == []
+    assert asked(said("Was it you?"), has_participants=False) == []
 
 
 def test_temporal_tasks_cover_the_recording_once_for_each_query():
@@ -96,7 +96,7 @@ def test_temporal_tasks_cover_the_recording_once_for_each_query():
         ("grounding", "a door opens", 2500, 5000),
     ]
     assert len({clip.sample_id for clip in clips}) == 6
-    sound_only = Recording("/v/a.wav", "a.wav", Measure("a.wav", "1", 50.0, True, False))
+    sound_only = Recording("/v/a.wav", "a.wav", MediaInfo("a.wav", "1", 50.0, True, False))
     assert asked(said("Hello."), ["summarization", SPEECH], recording=sound_only) == []
 
 

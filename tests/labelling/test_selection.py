@@ -7,7 +7,7 @@ from jobs.labelling.publishing import warnings_of
 from mmsi.labelling.labels import Labeller, verdict
 from mmsi.labelling.overview import overview
 from mmsi.labelling.precision import lowest_threshold
-from mmsi.labelling.recordings import Measure, Recording
+from mmsi.labelling.recordings import MediaInfo, Recording
 from mmsi.labelling.tally import Tally
 from mmsi.records import Answer, Clip, Cues, Event, Failure, Result, Sample, Utterance
 from mmsi.settings import loading
@@ -80,7 +80,7 @@ def test_a_few_lucky_answers_set_no_threshold_and_a_narrow_one_is_flagged():
 def test_the_overview_draws_who_addresses_whom_and_keeps_names_as_text():
     tally, name = Tally("en"), "<img src=x>"
     turns = [Utterance("Ann", 0, 61, "..."), Utterance(name, 61, 70, "..."), Utterance(None, 70, 71, "...")]
-    tally.add_recording(Recording("/a.mp4", "a", Measure("<b>.mp4", duration=90)), turns, "de", failed=False)
+    tally.add_recording(Recording("/a.mp4", "a", MediaInfo("<b>.mp4", duration=90)), turns, "de", failed=False)
     for judged in ("label", "label", "unsure"):
         tally.add_question("/a.mp4", Result("q", "sti", CUES, Answer(name, confidence=0.95)), judged)
     figures = tally.figures() | {"skipped_files": 0, "thresholds": {"sti": 0.5}}
@@ -94,9 +94,9 @@ def test_the_overview_draws_who_addresses_whom_and_keeps_names_as_text():
 
 def test_a_recording_without_sound_is_named_as_the_reason_for_no_questions():
     measures = [
-        Measure("broken.mp4", failure=Failure("decode", "it is empty")),
-        Measure("heard.mp4", has_sound=True, has_picture=True),
-        Measure("mute.mp4", has_picture=True),
+        MediaInfo("broken.mp4", failure=Failure("decode", "it is empty")),
+        MediaInfo("heard.mp4", has_sound=True, has_picture=True),
+        MediaInfo("mute.mp4", has_picture=True),
     ]
     recordings = [Recording(f"/{each.name}", each.name, each) for each in measures]
     hearing, watching = (SimpleNamespace(stages=[stage], watched_tasks=[]) for stage in ("asr", "reasoning"))

@@ -9,7 +9,7 @@ from jobs import fit_prior
 from mmsi.chunking.chunk import Question
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
-from mmsi.reasoning.names import namings
+from mmsi.reasoning.names import name_uses
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from tests.support.questions import probabilities, question, settings
@@ -60,8 +60,8 @@ def test_silence_leaves_everyone_equally_likely():
     ],
 )
 def test_a_name_is_called_mentioned_or_just_a_word(text, expected):
-    found = namings(text, ["Anna Lee", "Mark Lee", "Will", "C++ (guest"])
-    assert [(naming.participant, naming.called) for naming in found] == expected
+    found = name_uses(text, ["Anna Lee", "Mark Lee", "Will", "C++ (guest"])
+    assert [(use.participant, use.called) for use in found] == expected
 
 
 def write_corpus(folder, rows):

@@ -14,7 +14,7 @@ from mmsi.reasoning.conversation import Footage, Portrait, Voice
 from mmsi.reasoning.notices import warnings
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import prompt_digest
-from mmsi.reasoning.templating import defuse
+from mmsi.reasoning.templating import sanitise
 from mmsi.records import Clip, Participant, Person
 from mmsi.stages.reasoner_inputs import clip_frames, cues_needed, hears_clip
 from tests.support.questions import prompt_of, question, settings
@@ -131,10 +131,10 @@ def test_speech_cannot_close_a_tag_or_pose_as_a_turn():
 
 
 @given(st.text(st.characters()))
-def test_defused_text_is_one_plain_line(text):
-    defused = defuse(text)
-    assert len(defused.splitlines()) <= 1
-    assert not set(defused.encode().decode()) & set("<>[]\ue000")
+def test_sanitised_text_is_one_plain_line(text):
+    sanitised = sanitise(text)
+    assert len(sanitised.splitlines()) <= 1
+    assert not set(sanitised.encode().decode()) & set("<>[]\ue000")
 
 
 def test_players_keep_their_numbers_and_others_go_left_to_right_then_in_reference_order():

@@ -49,7 +49,7 @@ def until(condition):
 def stages(tmp_path_factory):
     settings = loading.load("portable", NO_MODELS | LIMITS)
     decode, reasoning, _ = sizes_of(plan_pools([Node(2)], ["reasoning"], settings, 1), settings, {})
-    decode = replace(decode, spec=replace(decode.spec, operator="tests.support.serving:FaultyIntake"))
+    decode = replace(decode, spec=replace(decode.spec, operator="tests.support.serving:FaultyDecode"))
     folder = tmp_path_factory.mktemp("temporary")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tempfile, "tempdir", str(folder))

@@ -152,7 +152,7 @@ def test_several_references_are_pooled_and_old_ones_forgotten(ge2e):
     from operators.speaker.references import Cast, ReferenceVoices
 
     counting = Counting(ge2e)
-    references = ReferenceVoices(counting, as_recorded=True, remembered=2)
+    references = ReferenceVoices(counting, as_recorded=True, cache_size=2)
     one, other, third = cast_of(DEMO)
     (prints,) = references([Cast((one, other, Participant("both", one.voices + other.voices)))])
     similar = prints.embeddings @ prints.embeddings.T

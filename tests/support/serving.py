@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from operators.serving.intake import Intake
+from operators.serving.intake import DecodeUpload
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 900
@@ -60,7 +60,7 @@ def differences(served, stored, tolerance=1e-3, path="reply"):
     return [] if same else [f"{path}: {served!r} against {stored!r}"]
 
 
-class FaultyIntake(Intake):
+class FaultyDecode(DecodeUpload):
     """The pronoun says how."""
 
     def __call__(self, chunks):

@@ -49,10 +49,10 @@ def test_sampling_keeps_to_the_nucleus_in_proportion():
     import torch
 
     from mmsi.settings.temporal import TimeChatSettings
-    from operators.timechat.decoding import Draws
+    from operators.timechat.decoding import SeededSampler
 
     logits = torch.tensor([0.05, 0.6, 0.05, 0.3]).log().expand(1001, -1)
-    chosen = Draws([*range(1000), None], TimeChatSettings())(torch.empty(1001, 0), logits)
+    chosen = SeededSampler([*range(1000), None], TimeChatSettings())(torch.empty(1001, 0), logits)
     counts = chosen[:-1].argmax(-1).bincount(minlength=4).tolist()
     assert counts[0] == counts[2] == 0 and 620 < counts[1] < 715
     assert chosen[-1].equal(logits[-1])

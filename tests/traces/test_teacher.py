@@ -8,7 +8,7 @@ import pytest
 from mmsi.errors import ModelError
 from mmsi.run.journal import Inputs
 from mmsi.settings import loading
-from mmsi.traces.judge import Attempts, Case, Judge, Rules
+from mmsi.traces.judge import Attempts, GoldLabel, Judge, JudgeOptions
 from operators.execution.local import LocalExecutor
 from operators.runtime import Runtime
 from operators.teacher.operator import Teach
@@ -21,8 +21,8 @@ QUESTIONS = [question(seed=number) for number in range(6)]
 
 @contextmanager
 def judging(folder, gold="Bob", tries=10, budget=None, before_write=lambda: None):
-    cases = {asked.clip.sample_id: Case(gold, Inputs("", "", "")) for asked in QUESTIONS}
-    judge = Judge(Attempts(str(folder), "run"), cases, Rules("2-step", tries, budget), before_write)
+    cases = {asked.clip.sample_id: GoldLabel(gold, Inputs("", "", "")) for asked in QUESTIONS}
+    judge = Judge(Attempts(str(folder), "run"), cases, JudgeOptions("2-step", tries, budget), before_write)
     with LocalExecutor().share(lambda: judge) as service:
         yield judge, service
 

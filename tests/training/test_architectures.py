@@ -15,11 +15,11 @@ VIDEO = str(DEMO / "media" / "werewolf.mp4")
 
 def test_drawn_frames_fall_one_in_each_interval_and_follow_their_seed():
     from operators.runtime import Runtime
-    from operators.training.questions import CutQuestions, Wanted
+    from operators.training.questions import DecodeQuestions, DecodeRequest
 
-    cut = CutQuestions(loading.load("portable", {"temporal.frames": 4, "temporal.frame_size": 56}), Runtime())
+    cut = DecodeQuestions(loading.load("portable", {"temporal.frames": 4, "temporal.frame_size": 56}), Runtime())
     chunk = Chunk(VIDEO, "scene", (), (Clip("s", "scene", "grounding", VIDEO, 1.0, 5.0, query="a card"),))
-    questions = cut([Wanted(chunk, draw) for draw in (None, 1, 1, 2)])
+    questions = cut([DecodeRequest(chunk, draw) for draw in (None, 1, 1, 2)])
     fixed, first, again, other = ([frame.time for frame in question.frames] for question in questions)
     assert fixed == pytest.approx([1, 2, 3, 4], abs=0.1)
     assert first == again != other

@@ -1,4 +1,4 @@
-"""What a sample becomes in training: its seats, its prompt and its reply."""
+"""What a sample becomes in training: its player numbers, its prompt and its reply."""
 
 import re
 from dataclasses import replace
@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Portrait, Voice
+from mmsi.reasoning.players import renumbered
 from mmsi.records import Event, Participant, Player
 from mmsi.settings import loading
-from mmsi.training import seats
 from mmsi.training.examples import ExampleWriter, TrainingSample
 from tests.support.questions import ALL_MEDIA, prompt_of, question
 
@@ -74,7 +74,7 @@ def test_renumbering_reads_lists_and_leaves_other_numbers_alone():
     after = [Player("Player1", "Cy"), Player("Player2", "Ann"), Player("Player12", "Bob")]
     said = "1. Players 1, 2 and 12 look at Player12's card. Player1, 2 seconds later, Player7 and a multiplayer 1."
     meant = "1. Players 2, 12 and 1 look at Player1's card. Player2, 2 seconds later, Player7 and a multiplayer 1."
-    assert seats.renumbered(said, before, after) == meant
+    assert renumbered(said, before, after) == meant
 
 
 def test_a_temporal_reply_counts_from_the_clips_start():

@@ -41,7 +41,7 @@ def test_a_schedule_may_have_floors():
     assert [plan.learning_rate(step) for step in (0, 600, 2999)] == pytest.approx([1e-6, 3e-5, 1e-5], rel=0.05)
 
 
-def test_each_epoch_has_every_sample_once_in_a_new_order_and_with_new_seats():
+def test_each_epoch_has_every_sample_once_in_a_new_order_and_with_new_player_numbers():
     plan = plan_of(11, batch_size=4)
     first, second = ([sample.clip.sample_id for batch in plan.batches(n) for sample in batch] for n in (0, 1))
     assert [len(batch) for batch in plan.batches(0)] == [4, 4, 3]

@@ -92,7 +92,7 @@ def test_an_interrupted_training_on_s3_resumes_within_an_epoch(corpus, on_qwen, 
     from safetensors.torch import load
 
     from operators.training import loop
-    from operators.training.learner import Learner
+    from operators.training.optimiser import Optimiser
 
     command = [corpus, "--cues", "gold", *on_qwen, *assignments(training__dropout=0.2, training__batch_size=2)]
     assert train_here(*command, "--output", tmp_path / "whole") == 0
@@ -102,15 +102,15 @@ def test_an_interrupted_training_on_s3_resumes_within_an_epoch(corpus, on_qwen, 
     assert [epoch["validation"]["scores"]["sti"]["samples"] for epoch in card["history"]["epochs"]] == [3, 3]
     assert "held-out scenes" in xml.dom.minidom.parse(str(tmp_path / "whole" / "loss.svg")).toxml()
 
-    steps, step = [], Learner.step
+    steps, step = [], Optimiser.step
 
-    def interrupting(learner, rate):
+    def interrupting(optimiser, rate):
         steps.append(rate)
         if len(steps) == 8:
             raise KeyboardInterrupt
-        return step(learner, rate)
+        return step(optimiser, rate)
 
-    monkeypatch.setattr(Learner, "step", interrupting)
+    monkeypatch.setattr(Optimiser, "step", interrupting)
     monkeypatch.setattr(loop, "_wait_after_saving", lambda seconds: 0)
     with pytest.raises(KeyboardInterrupt):
         train_here(*command, "--output", bucket)

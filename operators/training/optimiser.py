@@ -1,7 +1,7 @@
 """The trained weights and their optimiser.
 
-Gradients are added up here, and not by DistributedDataParallel, so that a worker can drop a sample even half way
-through its backward pass while the others go on: every step has the same exchanges, whatever its samples did.
+Gradients are summed here, not by DistributedDataParallel, so that a worker can drop a sample even during its backward
+pass: every step makes the same collective calls, whichever samples failed.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,16 +14,16 @@ from mmsi.settings.training import TrainingSettings
 from operators.training.trainable import Trainable
 from operators.training.worker_group import WorkerGroup
 
-_LONGEST_GRADIENT = 1.0  # LLaMA-Factory's bound on its norm.
+_MAX_GRADIENT_NORM = 1.0  # As in LLaMA-Factory.
 _WEIGHT = "weight"
 
 
-class Learner:
+class Optimiser:
     def __init__(self, trainable: Trainable[Any], training: TrainingSettings, worker_group: WorkerGroup) -> None:
         self._trainable, self._worker_group = trainable, worker_group
         self._named = {name: weight for name, weight in trainable.model.named_parameters() if weight.requires_grad}
         self._weights = weights = list(self._named.values())
-        # One buffer, so that one exchange a step is enough. The loss and its token count ride at its end.
+        # One buffer, for one all-reduce per step. Its last two elements are the loss and the token count.
         self._sums = torch.zeros(sum(weight.numel() for weight in weights) + 2, device=weights[0].device)
         for weight, part in zip(weights, self._sums[:-2].split([each.numel() for each in weights]), strict=True):
             weight.grad = part.view_as(weight)
@@ -31,7 +31,7 @@ class Learner:
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": training.weight_decay},
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
+        self._adamw = torch.optim.AdamW([group for group in groups if group["params"]], fused=True)
 
     def add(self, batch: Sequence[Any], seed: int) -> None:
         """Count these examples towards the next step. If it raises, nothing of them is counted."""
@@ -46,13 +46,13 @@ class Learner:
 
     def step(self, learning_rate: float) -> float | None:
         """The mean loss of a token over all workers, or None if none had an example. All must call it."""
-        loss, tokens = self._worker_group.add_up(self._sums)[-2:].tolist()
+        loss, tokens = self._worker_group.all_reduce(self._sums)[-2:].tolist()
         if tokens:
             gradient = self._sums[:-2].div_(tokens)
-            gradient *= (_LONGEST_GRADIENT / gradient.norm()).clamp(max=1.0)
-            for group in self._optimiser.param_groups:
+            gradient *= (_MAX_GRADIENT_NORM / gradient.norm()).clamp(max=1.0)
+            for group in self._adamw.param_groups:
                 group["lr"] = learning_rate
-            self._optimiser.step()
+            self._adamw.step()
         self._sums.zero_()
         return loss / tokens if tokens else None
 
@@ -60,7 +60,7 @@ class Learner:
         return {
             f"{name}:{part}": tensor.detach().cpu().contiguous()
             for name, weight in self._named.items()
-            for part, tensor in {_WEIGHT: weight, **self._optimiser.state.get(weight, {})}.items()
+            for part, tensor in {_WEIGHT: weight, **self._adamw.state.get(weight, {})}.items()
         }
 
     def restore(self, state: Mapping[str, torch.Tensor]) -> None:
@@ -72,4 +72,4 @@ class Learner:
             if part == _WEIGHT:
                 weight.data.copy_(tensor)
             else:
-                self._optimiser.state[weight][part] = tensor.to(weight.device, copy=True)
+                self._adamw.state[weight][part] = tensor.to(weight.device, copy=True)
