@@ -37,14 +37,12 @@ class Questions:
         for task in self._tasks:
             if TASKS[task].has_participants:
                 found = self._participant_clips(task, recording, turns) if has_participants else iter(())
-            elif recording.measure.has_picture:
-                found = (
-                    _transcription_clips(recording, turns)
-                    if task == SPEECH
-                    else self._temporal_clips(task, recording, turns)
-                )
-            else:
+            elif not recording.measure.has_picture:
                 continue
+            elif task == SPEECH:
+                found = _transcription_clips(recording, turns)
+            else:
+                found = self._temporal_clips(task, recording, turns)
             for clip in found:
                 seen[clip.sample_id] += 1
                 repeat = seen[clip.sample_id]

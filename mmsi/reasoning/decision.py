@@ -55,9 +55,7 @@ def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior
     for_choice: Distribution | None
     for_confidence: Distribution | None
     if len(votes) > 1:
-        for_choice = for_confidence = np.array(
-            [votes.count(option) / len(votes) for option in range(len(ballot.options))]
-        )
+        for_choice = for_confidence = np.array([votes.count(n) for n in range(len(ballot.options))]) / len(votes)
         model_choice = max((vote for vote in votes if vote is not None), key=votes.count, default=None)
         source = "agreement"
     elif votes:

@@ -8,7 +8,7 @@ from mmsi.chunking.chunk import Question, end_of
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Prompt
 from mmsi.reasoning.templating import Placeholders, Templates, sanitise
-from mmsi.records import Box
+from mmsi.records import Box, Clip
 from mmsi.settings.temporal import TemporalSettings
 from mmsi.tasks import TASKS
 from mmsi.temporal.instructions import instruction, task_text, wording_of
@@ -62,7 +62,7 @@ class TemporalPrompts:
             kept, placeholders = _evenly_spaced(frames, count), Placeholders()
             shown = {
                 "clip": placeholders.add(replace(footage, frames=kept, sound=sound)) if footage and kept else "",
-                "times": [_clip_time(question, frame.time) for frame in kept] if lists_times else [],
+                "times": [_offset(question.clip, frame.time) for frame in kept] if lists_times else [],
             }
             system = self._templates.render("video_system.jinja", {"task": question.clip.task})
             body = placeholders.split(self._templates.render("video.jinja", values | shown))
@@ -84,7 +84,7 @@ class TemporalPrompts:
         system = self._templates.render("captions_system.jinja", about_task)
         lines = [
             {
-                "time": _clip_time(question, each.time),
+                "time": _offset(question.clip, each.time),
                 "caption": sanitise(each.caption),
                 "objects": [{"label": sanitise(thing.label), "box": _in_percent(thing.box)} for thing in each.things],
             }
@@ -105,13 +105,9 @@ class TemporalPrompts:
             "task": clip.task,
             "query": query,
             "instruction": instruction(clip.task, query, wording_of(clip.sample_id) if pinned is None else pinned),
-            "duration": _clip_time(question, end),
+            "duration": _offset(clip, end),
             "turns": [
-                {
-                    "start": _clip_time(question, turn.start),
-                    "end": _clip_time(question, turn.end),
-                    "text": sanitise(turn.text),
-                }
+                {"start": _offset(clip, turn.start), "end": _offset(clip, turn.end), "text": sanitise(turn.text)}
                 for turn in sorted(utterances, key=lambda turn: turn.start)
                 if turn.end > clip.start and turn.start < end
             ],
@@ -122,8 +118,7 @@ def _evenly_spaced(items: Sequence[T], count: int) -> tuple[T, ...]:
     return tuple(items[n * len(items) // count] for n in range(count))
 
 
-def _clip_time(question: Question, time: float) -> str:
-    clip = question.clip
+def _offset(clip: Clip, time: float) -> str:
     return f"{max(0.0, min(time, end_of(clip)) - clip.start):.1f}"
 
 

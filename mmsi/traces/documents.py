@@ -21,6 +21,7 @@ class Documents(Generic[T]):
         self._folder, self._kind, self._remedy = folder, TypeAdapter(kind), remedy
 
     def __iter__(self) -> Iterator[T]:
+        # Hidden files are unfinished writes.
         files = filter(re.compile(r"[^.].*\.json").fullmatch, storage.files_under(self._folder))
         with ThreadPoolExecutor(_THREADS) as pool:
             for group in groups(files, 32 * _THREADS):

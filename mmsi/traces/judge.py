@@ -84,7 +84,7 @@ class JudgeOptions:
 
 @dataclass(frozen=True, slots=True)
 class GoldLabel:
-    gold: str | None
+    answer: str | None
     inputs: Inputs
 
 
@@ -105,10 +105,8 @@ class Judge:
         return self.options.max_requests is not None and self.attempts.requests >= self.options.max_requests
 
     def kept(self, sample_id: str) -> tuple[Attempt, Verdict] | None:
-        gold = self._gold[sample_id].gold
-        judged = (
-            (attempt, verdict(attempt.trace, gold, self.options.depth)) for attempt in self.attempts.of(sample_id)
-        )
+        gold, depth = self._gold[sample_id].answer, self.options.depth
+        judged = ((attempt, verdict(attempt.trace, gold, depth)) for attempt in self.attempts.of(sample_id))
         return next((pair for pair in judged if pair[1].outcome == "kept"), None)
 
     def faults(self, sample_id: str) -> list[str | None]:

@@ -47,9 +47,9 @@ class Teach(Reason):
         self._judge = runtime.service  # mmsi.traces.judge.Judge
         self._remote = settings.reasoning.answerer == "openai"
         self._write_prompt = PromptWriter(settings.reasoning, plugin_cues=plugin_cues(settings))
-        super().__init__(
-            settings, runtime, MeteredEndpoint(settings.reasoning, self._reserve_request) if self._remote else backend
-        )
+        if self._remote:
+            backend = MeteredEndpoint(settings.reasoning, self._reserve_request)
+        super().__init__(settings, runtime, backend)
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         """A sample that the budget cuts short gets no result, and so stays to be done."""
@@ -115,9 +115,8 @@ class Teach(Reason):
             return None, None
         if sample.prompt_tokens is None:
             prompt = sample.request.prompt
-            sample.prompt_tokens = model.engine.prepare(
-                prompt.thinned(prompt.frame_count - response.frames_dropped)
-            ).length
+            shown_prompt = prompt.thinned(prompt.frame_count - response.frames_dropped)
+            sample.prompt_tokens = model.engine.prepare(shown_prompt).length
         return sample.prompt_tokens, len(model.chat.encode(response.drafts[0].text))
 
 
