@@ -1,7 +1,7 @@
 """Settings from a profile and `--set` overrides."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -23,7 +23,7 @@ Overrides = Mapping[str, Any]
 def load(profile: str, overrides: Overrides | None = None, stored: Mapping[str, Any] | None = None) -> Settings:
     """`profile` is a built-in name or a YAML file, which may start from a built-in one with `extends: NAME`.
 
-    `stored` are the settings of a run to continue, which keeps the defaults of its day.
+    `stored` are the settings of a run to continue, which keeps the defaults of its release.
     """
     values = _profile_values(profile, defaults_of_run(flatten(stored)) if stored else {})
     sources = dict.fromkeys(values, storage.redact(profile)) | dict.fromkeys(overrides or {}, "--set")
@@ -48,23 +48,18 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     return overrides
 
 
-def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(_leaves(values, ""))
-
-
-def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
     for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
 
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves words such as `no` and `off` as text; a setting that is a switch still reads them as one."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """Joins a section that is given twice. YAML readers drop the first without a word."""
+        """Joins a section that is given twice. PyYAML would silently drop the first."""
         node = super().compose_mapping_node(anchor)
         sections: dict[str, list[Any]] = {}
         for index, (key, value) in enumerate(node.value):
@@ -136,7 +131,7 @@ def _with_sections(stages: tuple[str, ...]) -> type[Settings]:
 
 class _WithPlugins(Settings):
     def __reduce__(self) -> tuple[Any, ...]:
-        """Its class is made at run time, so another process must make it anew."""
+        """Its class is made at run time, so another process must rebuild it."""
         return _blank, (self.stages,), self.__getstate__()
 
 

@@ -9,19 +9,20 @@ from importlib import resources
 from itertools import product
 from typing import Any, Literal, TypeVar
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mmsi import storage
 from mmsi.corpus.problems import did_you_mean, shown
 from mmsi.errors import Refusal
 from mmsi.settings.loading import Overrides, flatten
-from mmsi.sweep import PRESETS, grid_file
+from mmsi.sweep import PRESETS
 from mmsi.sweep.degradation import Degradation
 
 MOST_CELLS = 1_000
 PLACEHOLDER = "{cell}"
 _ADAPTER = "reasoning.adapter"
-_LONGEST_FOLDER = 60
+_MAX_FOLDER_NAME = 60
 
 
 class _Entry(BaseModel):
@@ -48,6 +49,23 @@ E = TypeVar("E", bound=_Entry)
 _OWN_AXES = _CellEntry.model_fields.keys() - {"name", "set"}
 
 
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """YAML readers keep the last of two equal keys, which would silently drop a cell's settings."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+
+# YAML would take the language `no` for false, and the name `010` for 8.
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)  # type: ignore[type-var]
+
+
 @dataclass(frozen=True, slots=True)
 class Cell:
     name: str
@@ -58,8 +76,8 @@ class Cell:
     @property
     def folder(self) -> str:
         safe = re.sub(r"[^\w.+-]+", "_", self.name).strip("._") or "cell"
-        half = _LONGEST_FOLDER // 2
-        return safe if len(safe) <= _LONGEST_FOLDER else f"{safe[:half]}_{safe[-half:]}"
+        half = _MAX_FOLDER_NAME // 2
+        return safe if len(safe) <= _MAX_FOLDER_NAME else f"{safe[:half]}_{safe[-half:]}"
 
     def over(self, common: Overrides) -> dict[str, Any]:
         """The cell's settings on top of the command's, with its folder's name in place of {cell}."""
@@ -79,7 +97,7 @@ class Grid:
 def load_grid(preset: str, seed: int = 0) -> Grid:
     """`preset` is a built-in name or a YAML file. The cells' settings are checked later, with the command's."""
     source = storage.redact(preset)
-    content = grid_file.parse(_read(preset), source)
+    content = _parse_yaml(_read(preset), source)
     if not isinstance(content, dict) or not (content.get("cells") or content.get("vary")):
         raise Refusal(f"{source} has no cells. List them under `cells`, or give values under `vary` (docs/sweeps.md).")
     problems: list[str] = []
@@ -105,6 +123,17 @@ def _read(preset: str) -> bytes:
         raise Refusal(f"--preset {preset} is none of {known}, and no readable file ({error}).{hint}") from error
 
 
+def _parse_yaml(content: bytes, source: str) -> Any:
+    advice = "Save it as UTF-8, indented with spaces; docs/sweeps.md has an example."
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Refusal(f"{source}{line}: not valid YAML ({error.problem}). {advice}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise Refusal(f"{source} is not valid YAML ({str(error).splitlines()[0]}). {advice}") from error
+
+
 def _cells(grid: _GridEntry, seed: int, problems: list[str]) -> Iterator[Cell]:
     axes = flatten(grid.vary or {})
     if unlisted := [key for key, values in axes.items() if not isinstance(values, list) or not values]:
@@ -119,8 +148,8 @@ def _cells(grid: _GridEntry, seed: int, problems: list[str]) -> Iterator[Cell]:
             where = f"cell {number}: " if grid.cells else "vary: "
             if cell := _cell(listed, dict(zip(axes, values, strict=True)), seed, where, problems):
                 # Some file systems take two cases of a name for one folder.
-                if (twin := folders.get(cell.folder.casefold())) is not None:
-                    problems.append(f"{where}{shown(cell.name)} would share a folder with {shown(twin)}. Rename one.")
+                if (other := folders.get(cell.folder.casefold())) is not None:
+                    problems.append(f"{where}{shown(cell.name)} would share a folder with {shown(other)}. Rename one.")
                 folders[cell.folder.casefold()] = cell.name
                 yield replace(cell, overrides=_merged(flatten(grid.set or {}), cell.overrides))
 

@@ -21,7 +21,7 @@ from operators.timechat.config import Lora, TimeChatConfig
 from operators.timechat.connector import Connector
 from operators.timechat.model import image_encoder
 from operators.timechat.released import LORA_TARGETS
-from operators.timechat.weights import check
+from operators.timechat.weights import place
 
 CONFIG, ADAPTER_CONFIG = "config.json", "timechat.json"
 CONNECTOR, VISION = "connector.safetensors", "vision.safetensors"
@@ -33,7 +33,7 @@ transformers.logging.disable_progress_bar()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Frozen:
+class FrozenParts:
     """The parts that training leaves alone."""
 
     vision: Any
@@ -48,9 +48,7 @@ class Frozen:
             raise ValueError(f"it has no {', '.join(absent)}. docs/timechat.md says how to assemble the folder")
         with torch.device("meta"):
             vision = image_encoder(TimeChatConfig.read(folder / CONFIG))
-        weights = load_file(folder / VISION)
-        check(weights, {name: weight.shape for name, weight in vision.state_dict().items()})
-        vision.load_state_dict(weights, assign=True)
+        place(vision, load_file(folder / VISION), assign=True)
         language = language_model(folder / LANGUAGE, dtype, device)
         return cls(vision.to(device, dtype), language, tokenizer_in(folder / LANGUAGE), tokenizer_in(folder / BERT))
 
@@ -62,7 +60,7 @@ class Frozen:
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
+class TrainedParts:
     """Where the trained parts are: a model's own, or an adapter's, which take their place."""
 
     config: TimeChatConfig
@@ -79,7 +77,7 @@ class Tuning:
             raise ValueError(f"it has no {' or '.join(absent)}, so `mmsi train` did not make it from a TimeChat")
         return cls(TimeChatConfig.read(folder / ADAPTER_CONFIG), folder, folder)
 
-    def connector(self, config: TimeChatConfig, frozen: Frozen) -> Connector:
+    def connector(self, config: TimeChatConfig, frozen: FrozenParts) -> Connector:
         """In float32, arranged as `config` says."""
         seen = frozen.vision.config
         if (config.vision.width, config.image_size) != (seen.hidden_size, seen.image_size):
