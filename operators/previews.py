@@ -9,7 +9,7 @@ from PIL import Image
 
 from mmsi import storage
 from mmsi.media import SAMPLE_RATE, FrameRequest, Waveform, sample_count
-from mmsi.report.previews import Preview, Wanted
+from mmsi.report.previews import Preview, PreviewRequest
 from mmsi.settings import Settings
 from operators.decode.recording import open_recording
 from operators.decode.references import load_image, load_voice
@@ -27,7 +27,7 @@ class MakePreviews:
         self._reader = settings.decode.reader
         self.details: dict[str, str] = {}
 
-    def __call__(self, wanted: Sequence[Wanted]) -> list[Preview]:
+    def __call__(self, wanted: Sequence[PreviewRequest]) -> list[Preview]:
         """A batch is of one kind, and from one file."""
         kind, location = wanted[0].kind, wanted[0].location
         try:

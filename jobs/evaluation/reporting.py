@@ -11,7 +11,7 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Failure
 from mmsi.report.cards import Card
-from mmsi.report.previews import Preview, Previews, Wanted
+from mmsi.report.previews import Preview, PreviewRequest, Previews
 from mmsi.report.render import render, wanted_previews
 from mmsi.run.record import Record
 from mmsi.settings import Settings
@@ -32,7 +32,7 @@ def report(
     return render(record, metrics, shown, previews, lead=lead)
 
 
-def read_previews(wanted: Sequence[Wanted], settings: Settings, operator: str = _OPERATOR) -> Previews:
+def read_previews(wanted: Sequence[PreviewRequest], settings: Settings, operator: str = _OPERATOR) -> Previews:
     found = dict.fromkeys(wanted, _OUT_OF_TIME)
     broken: dict[str, Preview] = {}
     allowed = settings.report.deadline
@@ -59,9 +59,9 @@ def read_previews(wanted: Sequence[Wanted], settings: Settings, operator: str = 
     return found
 
 
-def _batches(wanted: Sequence[Wanted]) -> Iterator[list[Wanted]]:
+def _batches(wanted: Sequence[PreviewRequest]) -> Iterator[list[PreviewRequest]]:
     """In the order wanted, but a recording's next few frames come along, since opening it is much of the cost."""
-    waiting: dict[tuple[str, str], list[Wanted]] = {}
+    waiting: dict[tuple[str, str], list[PreviewRequest]] = {}
     for each in wanted:
         waiting.setdefault((each.kind, each.location), []).append(each)
     for each in wanted:

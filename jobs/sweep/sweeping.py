@@ -19,13 +19,13 @@ from operators.execution.executor import Executor
 
 
 @dataclass(frozen=True, slots=True)
-class Swept:
+class SweepOutcome:
     output: str
     table: Table
     too_many_failures: bool
 
 
-def sweep(grid: Grid, request: Request, executor: Executor) -> Swept:
+def sweep(grid: Grid, request: Request, executor: Executor) -> SweepOutcome:
     """`request` is what all cells share, and its output is the sweep's folder."""
     plan = plan_sweep(grid, request, executor)
     outcomes: dict[str, Outcome[Record]] = {}
@@ -46,7 +46,7 @@ def sweep(grid: Grid, request: Request, executor: Executor) -> Swept:
         table.write(plan.output)
         if outcomes[cell.name].record.status == "stopped":
             break  # The other cells would fail in the same way, and some may need this one's cues.
-    return Swept(plan.output, table, any(outcome.too_many_failures for outcome in outcomes.values()))
+    return SweepOutcome(plan.output, table, any(outcome.too_many_failures for outcome in outcomes.values()))
 
 
 def _table(grid: Grid, plan: SweepPlan, outcomes: dict[str, Outcome[Record]]) -> Table:

@@ -7,7 +7,7 @@ from jobs.traces.media import Converter
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal, SampleError
 from mmsi.records import Participant
-from mmsi.report.previews import Wanted
+from mmsi.report.previews import PreviewRequest
 from mmsi.settings import Settings
 from mmsi.traces import form
 from mmsi.traces.reviews import key_of, open_traces
@@ -99,7 +99,7 @@ class ReviewSession:
 
     def reference(self, key: str, kind: Literal["image", "voice"], player: int, number: int) -> tuple[bytes, str]:
         who = self._participants(self._traces[key])[player]
-        preview = self._previews(Wanted(kind, (who.images if kind == "image" else who.voices)[number]))
+        preview = self._previews(PreviewRequest(kind, (who.images if kind == "image" else who.voices)[number]))
         if preview.missing:
             raise SampleError(preview.missing)
         return preview.content, preview.media_type

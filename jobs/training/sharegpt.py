@@ -17,7 +17,7 @@ from mmsi.chunking.chunk import Question
 from mmsi.enrolment.reference_files import wav
 from mmsi.errors import Refusal, SampleError
 from mmsi.media import Frame, Waveform
-from mmsi.reasoning.conversation import Footage, Part, Portrait, Voice
+from mmsi.reasoning.conversation import Footage, Part, Photo, Voice
 from mmsi.reasoning.prompts import prompt_digest
 from mmsi.records import Failure
 from mmsi.training import folders
@@ -94,15 +94,15 @@ class _Media:
     def __init__(self, output: str) -> None:
         self._output, self._references = output, StoredReferences()
         self._stored: set[str] = set()
-        self._of_reference: dict[Portrait | Voice, str] = {}
+        self._of_reference: dict[Photo | Voice, str] = {}
         self._lock = threading.Lock()
 
-    def reference(self, part: Portrait | Voice) -> str:
+    def reference(self, part: Photo | Voice) -> str:
         with self._lock:
             if part not in self._of_reference:
                 self._of_reference[part] = (
                     self.picture(Frame.from_image(self._references.image(part.location), 0))
-                    if isinstance(part, Portrait)
+                    if isinstance(part, Photo)
                     else self.sound(self._references.voice(part.location))
                 )
             return self._of_reference[part]
@@ -133,8 +133,8 @@ def _row(example: Example, media: _Media) -> Row:
         if isinstance(part, Footage):
             video = placed("videos", [media.picture(frame) for frame in part.frames]) if part.frames else ""
             return video + (placed("audios", media.sound(part.sound.waveform())) if part.sound else "")
-        if isinstance(part, Portrait | Voice):
-            return placed("images" if isinstance(part, Portrait) else "audios", media.reference(part))
+        if isinstance(part, Photo | Voice):
+            return placed("images" if isinstance(part, Photo) else "audios", media.reference(part))
         if stray := next((mark for mark in _PLACEHOLDERS.values() if mark in part), None):
             raise SampleError(f"its text holds {stray}, which LLaMA-Factory would take for a file. Edit it out.")
         return part

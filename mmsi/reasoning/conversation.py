@@ -9,7 +9,7 @@ from mmsi.media import Frame, Sound
 
 
 @dataclass(frozen=True, slots=True)
-class Portrait:
+class Photo:
     location: str
 
 
@@ -32,7 +32,7 @@ class Footage:
         return [part for frame in self.frames for part in (f"\n{max(0.0, frame.time - self.start):.1f} s: ", frame)]
 
 
-Part = str | Portrait | Voice | Footage
+Part = str | Photo | Voice | Footage
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ _MIN_PROBABILITY = 1e-4  # Keeps a model probability of 0 from overriding the pr
 
 
 @dataclass(frozen=True, slots=True)
-class Ballot:
+class Candidates:
     """The candidates of one sample: its players in order, then perhaps `nobody`."""
 
     players: tuple[Player, ...]
@@ -40,14 +40,14 @@ class Ballot:
         )
 
 
-def decide_by_prior(ballot: Ballot, prior: Distribution) -> Answer:
-    answer = ballot.answer(int(prior.argmax()), prior)
+def decide_by_prior(candidates: Candidates, prior: Distribution) -> Answer:
+    answer = candidates.answer(int(prior.argmax()), prior)
     return replace(answer, confidence=float(prior.max()), confidence_source="prior", prior_answer=answer.answer)
 
 
-def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior_weight: float) -> Answer:
+def decide(candidates: Candidates, response: Response, prior: Distribution | None, prior_weight: float) -> Answer:
     """Only scored candidates are pooled with the prior; an answer parsed from text is final."""
-    votes = [_vote(draft, ballot.options) for draft in response.drafts]
+    votes = [_vote(draft, candidates.options) for draft in response.drafts]
     direct = None if response.direct is None else np.array(response.direct)
     scored = [np.array(draft.scores) for draft in response.drafts if draft.scores is not None]
 
@@ -55,7 +55,7 @@ def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior
     for_choice: Distribution | None
     for_confidence: Distribution | None
     if len(votes) > 1:
-        for_choice = for_confidence = np.array([votes.count(n) for n in range(len(ballot.options))]) / len(votes)
+        for_choice = for_confidence = np.array([votes.count(n) for n in range(len(candidates.options))]) / len(votes)
         model_choice = max((vote for vote in votes if vote is not None), key=votes.count, default=None)
         source = "agreement"
     elif votes:
@@ -74,11 +74,11 @@ def decide(ballot: Ballot, response: Response, prior: Distribution | None, prior
     # Prefer to store a reply that agrees with the final answer.
     raw = response.drafts[votes.index(choice if choice in votes else model_choice)].text if votes else None
     return replace(
-        ballot.answer(choice, None if choice is None else for_choice),
+        candidates.answer(choice, None if choice is None else for_choice),
         confidence=confidence,
         confidence_source=None if confidence is None else source,
-        model_answer=ballot.participant(model_choice),
-        prior_answer=None if prior is None else ballot.participant(int(prior.argmax())),
+        model_answer=candidates.participant(model_choice),
+        prior_answer=None if prior is None else candidates.participant(int(prior.argmax())),
         reasoning=trace_of(raw) if raw else None,
         raw=raw,
         frames_dropped=response.frames_dropped,

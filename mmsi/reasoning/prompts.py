@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 from mmsi.chunking.chunk import Question
 from mmsi.media import Frame
-from mmsi.reasoning.conversation import Footage, Portrait, Prompt, Voice
+from mmsi.reasoning.conversation import Footage, Photo, Prompt, Voice
 from mmsi.reasoning.names import name_uses
 from mmsi.reasoning.templating import Placeholders, Templates, sanitise
-from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
+from mmsi.reasoning.temporal_prompts import Description, DetectedObject, TemporalPrompts
 from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
@@ -43,7 +43,7 @@ def temporal_prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.ke
     for question in map(_example_question, asked):
         prompts.with_video(question, _clip_media(question, media), media)
         prompts.describing(question.frames[0])
-        prompts.reading(question, [Description(0, "A cup.", (Thing("cup", (0, 0, 1, 1)),))])
+        prompts.reading(question, [Description(0, "A cup.", (DetectedObject("cup", (0, 0, 1, 1)),))])
     return _digest((sorted(templates.temporal_texts.items()), [task_text(task) for task in asked], FORMS))
 
 
@@ -75,9 +75,7 @@ class PromptWriter:
             "players": [
                 {
                     "label": player.player,
-                    "images": [
-                        placeholders.add(Portrait(file)) for file in enrolled[player.participant].images if images
-                    ],
+                    "images": [placeholders.add(Photo(file)) for file in enrolled[player.participant].images if images],
                     "voices": [placeholders.add(Voice(file)) for file in enrolled[player.participant].voices if voices],
                 }
                 for player in players

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Thing:
+class DetectedObject:
     label: str
     box: Box
 
@@ -28,7 +28,7 @@ class Description:
 
     time: float
     caption: str
-    things: tuple[Thing, ...] = ()
+    objects: tuple[DetectedObject, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,7 @@ class TemporalPrompts:
             {
                 "time": _offset(question.clip, each.time),
                 "caption": sanitise(each.caption),
-                "objects": [{"label": sanitise(thing.label), "box": _in_percent(thing.box)} for thing in each.things],
+                "objects": [{"label": sanitise(found.label), "box": _in_percent(found.box)} for found in each.objects],
             }
             for each in descriptions
         ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mmsi.metrics.scores import Scored
 from mmsi.records import Event, Participant, Utterance
-from mmsi.report.previews import Wanted, last_frame
+from mmsi.report.previews import PreviewRequest, last_frame
 from mmsi.report.selection import verdict
 from mmsi.report.timeline import Timeline, timeline
 from mmsi.tasks import TASKS
@@ -31,13 +31,13 @@ class Card:
         return not TASKS[self.scored.result.task].has_participants
 
     @property
-    def frame(self) -> Wanted | None:
+    def frame(self) -> PreviewRequest | None:
         """The last frame or, for a temporal task, the middle of the highest-scored event."""
         clip, events = self.scored.sample.clip, self.scored.sample.events or self._predicted
         if not clip.video or not events:
             return last_frame(clip)
         best = max(events, key=lambda event: event.score or 0)
-        return Wanted("frame", clip.video, max((best.start + best.end) / 2, clip.start + 0.1))
+        return PreviewRequest("frame", clip.video, max((best.start + best.end) / 2, clip.start + 0.1))
 
     @property
     def timeline(self) -> Timeline:

@@ -9,7 +9,7 @@ from mmsi.records import Clip
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class PreviewRequest:
     kind: Literal["frame", "image", "voice"]
     location: str
     before: float | None = None  # For a frame. None: the recording's last.
@@ -28,8 +28,8 @@ class Preview:
         return f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
 
 
-Previews = Mapping[Wanted, Preview]
+Previews = Mapping[PreviewRequest, Preview]
 
 
-def last_frame(clip: Clip) -> Wanted | None:
-    return Wanted("frame", clip.video, clip.end) if clip.video else None
+def last_frame(clip: Clip) -> PreviewRequest | None:
+    return PreviewRequest("frame", clip.video, clip.end) if clip.video else None

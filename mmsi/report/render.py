@@ -17,7 +17,7 @@ from mmsi.metrics.temporal.names import CORRECTED, figure_title
 from mmsi.report import cards
 from mmsi.report.cards import Card
 from mmsi.report.plots import line_plot, short
-from mmsi.report.previews import Previews, Wanted
+from mmsi.report.previews import PreviewRequest, Previews
 from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
 from mmsi.run.bottleneck import advice
 from mmsi.run.record import Record
@@ -28,7 +28,7 @@ _PAGE = Path(__file__).parent / "page"
 _VERDICTS = {**CAUSES, MISSED: "Missed", PARTLY: "Partly right", UNSCORED: "No gold answer", RIGHT: "Right"}
 
 
-def wanted_previews(shown: Sequence[Card]) -> list[Wanted]:
+def wanted_previews(shown: Sequence[Card]) -> list[PreviewRequest]:
     """In the order of `shown`, so that the last samples lose their previews if time runs out."""
     return list(dict.fromkeys(wanted for card in shown for wanted in _previews_of(card)))
 
@@ -79,11 +79,11 @@ def render(
     return _encoded(page)
 
 
-def _previews_of(card: Card) -> Iterator[Wanted]:
+def _previews_of(card: Card) -> Iterator[PreviewRequest]:
     yield from filter(None, [card.frame])
     for who in card.participants[: cards.MAX_PARTICIPANTS]:
-        yield from (Wanted("image", file) for file in who.images[:1])
-        yield from (Wanted("voice", file) for file in who.voices[:1])
+        yield from (PreviewRequest("image", file) for file in who.images[:1])
+        yield from (PreviewRequest("voice", file) for file in who.voices[:1])
 
 
 @cache
@@ -108,7 +108,12 @@ def environment() -> jinja2.Environment:
         "task": task_title,
         "calibration_plot": _calibration_plot,
     }
-    jinja.globals |= {"VERDICTS": _VERDICTS, "TITLES": ATTRIBUTION_TITLES, "Wanted": Wanted, "limits": cards}
+    jinja.globals |= {
+        "VERDICTS": _VERDICTS,
+        "TITLES": ATTRIBUTION_TITLES,
+        "PreviewRequest": PreviewRequest,
+        "limits": cards,
+    }
     jinja.globals["CORRECTED"] = CORRECTED
     return jinja
 

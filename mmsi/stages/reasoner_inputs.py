@@ -14,7 +14,7 @@ from mmsi.temporal.frame_sampling import gives_transcript, spread_frames
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class PromptInputs:
     """What the prompt holds: the four switches, unless the prompt variant turns them off."""
 
     voices: bool
@@ -27,10 +27,10 @@ class Shown:
         return replace(cues, utterances=utterances, people=people)
 
 
-def shown(settings: ReasoningSettings) -> Shown:
+def shown(settings: ReasoningSettings) -> PromptInputs:
     references = settings.prompt != "baseline-no-references"
     tools = not attributes_itself(settings)
-    return Shown(
+    return PromptInputs(
         voices=references and settings.reference_audio,
         images=references and settings.reference_images,
         verbal=tools and settings.verbal_cues,

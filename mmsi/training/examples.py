@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
-from mmsi.reasoning.conversation import Portrait, Prompt
+from mmsi.reasoning.conversation import Photo, Prompt
 from mmsi.reasoning.players import number_players, renumbered, renumbered_question, shuffled
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
@@ -64,4 +64,4 @@ class ExampleWriter:
     def _identified_only_by_position(self, question: Question, prompt: Prompt) -> bool:
         """Without reference images or boxes, only left-to-right order links numbers to people, so it must be kept."""
         has_boxes = self._shows_boxes and any(person.participant for person in question.cues.people)
-        return bool(prompt.frame_count) and not has_boxes and not any(isinstance(p, Portrait) for p in prompt.parts)
+        return bool(prompt.frame_count) and not has_boxes and not any(isinstance(p, Photo) for p in prompt.parts)

@@ -9,11 +9,11 @@ from jinja2 import TemplateError
 from PIL import Image
 
 from mmsi.media import Frame
-from mmsi.reasoning.conversation import Footage, Part, Portrait, Prompt, Voice
+from mmsi.reasoning.conversation import Footage, Part, Photo, Prompt, Voice
 from operators.quick_layers import Arithmetic
 from operators.reasoning.references import References
 
-Medium = Portrait | Voice | Footage | Frame
+Medium = Photo | Voice | Footage | Frame
 
 # Decoders that use plain causal attention through Transformers' attention interface, and do not scale their logits.
 _BATCHABLE = {"llama", "mistral", "qwen2", "qwen3", "qwen2_5_omni_text"}
@@ -101,7 +101,7 @@ class ChatModel:
         return dict(self.processor(text=[text], images=[images], add_special_tokens=False, return_tensors="pt"))
 
     def picture(self, medium: Medium) -> Image.Image:
-        assert isinstance(medium, Portrait | Frame)
+        assert isinstance(medium, Photo | Frame)
         return medium.image() if isinstance(medium, Frame) else self.references.image(medium.location)
 
     def span(self, medium: Medium) -> Span:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
-from mmsi.reasoning.decision import Ballot, Distribution, decide, decide_by_prior
+from mmsi.reasoning.decision import Candidates, Distribution, decide, decide_by_prior
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
 from mmsi.reasoning.prompts import PromptWriter
@@ -32,54 +32,56 @@ class ChooseParticipant:
         self._write_prompt = PromptWriter(reasoning, plugin_cues=plugin_cues(settings))
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
-        ballots = [self._ballot(question) for question in questions]
-        asked = list(zip(questions, ballots, strict=True))
+        offered = [self._candidates(question) for question in questions]
+        asked = list(zip(questions, offered, strict=True))
         if self._backend is None:
-            return [self._by_prior(question, ballot) for question, ballot in asked]
-        responses = self._backend([self._request(question, ballot, self._backend.media) for question, ballot in asked])
+            return [self._by_prior(question, candidates) for question, candidates in asked]
+        responses = self._backend(
+            [self._request(question, candidates, self._backend.media) for question, candidates in asked]
+        )
         return [self._result(*pair, response) for pair, response in zip(asked, responses, strict=True)]
 
-    def _ballot(self, question: Question) -> Ballot:
+    def _candidates(self, question: Question) -> Candidates:
         if not question.participants:
             raise SampleError(
                 f"scene {question.clip.scene} has no participants to choose from. List them in references.jsonl."
             )
-        return Ballot(number_players(question.participants, question.cues.people), self._settings.nobody)
+        return Candidates(number_players(question.participants, question.cues.people), self._settings.nobody)
 
-    def _request(self, question: Question, ballot: Ballot, media: frozenset[str]) -> Request:
+    def _request(self, question: Question, candidates: Candidates, media: frozenset[str]) -> Request:
         settings = self._settings
         scoring = settings.answer_by == "scoring"
         seeds: tuple[int | None, ...] = ()
         if not scoring or settings.depth != "none" or settings.prompt != "standard":
             seeds = tuple(_seed(question.clip.sample_id, n) for n in range(settings.sampled_traces)) or (None,)
         return Request(
-            self._write_prompt(question, ballot.players, media),
+            self._write_prompt(question, candidates.players, media),
             adapter=settings.adapter_for(question.clip.task),
-            options=ballot.options,
+            options=candidates.options,
             score_directly=len(seeds) < 2,
             seeds=seeds,
             score_drafts=scoring,
         )
 
-    def _by_prior(self, question: Question, ballot: Ballot) -> Result:
-        prior = self._prior_of(question, ballot, shown(self._settings).cues(question.cues))
-        return Result(question.clip.sample_id, question.clip.task, question.cues, decide_by_prior(ballot, prior))
+    def _by_prior(self, question: Question, candidates: Candidates) -> Result:
+        prior = self._prior_of(question, candidates, shown(self._settings).cues(question.cues))
+        return Result(question.clip.sample_id, question.clip.task, question.cues, decide_by_prior(candidates, prior))
 
-    def _result(self, question: Question, ballot: Ballot, response: Response | SampleError) -> Result:
+    def _result(self, question: Question, candidates: Candidates, response: Response | SampleError) -> Result:
         clip, settings = question.clip, self._settings
         own_cues = attributes_itself(settings)
         cues = Cues(extra=question.cues.extra) if own_cues else question.cues
         if isinstance(response, SampleError):
             return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
         if own_cues:
-            written = cues_of(response.drafts[0].text, ballot.players, clip.start, clip.end or clip.start)
+            written = cues_of(response.drafts[0].text, candidates.players, clip.start, clip.end or clip.start)
             cues = replace(written, extra=cues.extra)
         known = cues if own_cues else shown(settings).cues(cues)
-        prior = self._prior_of(question, ballot, known) if settings.uses_prior else None
-        return Result(clip.sample_id, clip.task, cues, decide(ballot, response, prior, settings.prior_weight))
+        prior = self._prior_of(question, candidates, known) if settings.uses_prior else None
+        return Result(clip.sample_id, clip.task, cues, decide(candidates, response, prior, settings.prior_weight))
 
-    def _prior_of(self, question: Question, ballot: Ballot, cues: Cues) -> Distribution:
-        names = [player.participant for player in ballot.players]
+    def _prior_of(self, question: Question, candidates: Candidates, cues: Cues) -> Distribution:
+        names = [player.participant for player in candidates.players]
         return self._prior.probabilities(question.clip.task, cues.utterances, names)
 
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from mmsi.errors import SampleError
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Backend, Request
-from mmsi.reasoning.temporal_prompts import Description, TemporalPrompts, Thing
+from mmsi.reasoning.temporal_prompts import Description, DetectedObject, TemporalPrompts
 from mmsi.settings import Settings
 from mmsi.temporal.frame_sampling import cannot_see
 from operators.reasoning.memory import BoundedCache
 from operators.runtime import Runtime, loading
 
-Detector = Callable[[Frame], tuple[Thing, ...]]
+Detector = Callable[[Frame], tuple[DetectedObject, ...]]
 
 _REMEMBERED = 20_000  # Descriptions: those of a few hundred videos, in a few megabytes.
 _FEWEST_A_BATCH = 8  # Writing a token reads all the weights, however few frames share the step.
@@ -34,8 +34,8 @@ class Describer:
             if isinstance(response, SampleError) or response.frames_dropped:
                 why = response if isinstance(response, SampleError) else "it does not fit reasoning.context."
                 raise SampleError(f"the frame at {frame.time:.1f} s could not be described: {why}")
-            things = self._detect(frame) if self._detect else ()
-            found[key] = self._known.put(key, Description(frame.time, response.drafts[0].text, things))
+            objects = self._detect(frame) if self._detect else ()
+            found[key] = self._known.put(key, Description(frame.time, response.drafts[0].text, objects))
         return [replace(found[key], time=frame.time) for key, frame in zip(keys, frames, strict=True)]
 
 

@@ -18,7 +18,7 @@ P = TypeVar("P", bound=Prepared)
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class LogitsRequest:
     """Asks for the logits that follow each of the last `count` tokens of a row's prompt and `reply`."""
 
     row: int
@@ -27,7 +27,7 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
-class Writing:
+class Sampling:
     """How replies are written."""
 
     limit: int
@@ -38,10 +38,10 @@ class Writing:
 class Session(Protocol):
     """A batch of prompts, known by row."""
 
-    def read(self, readings: Sequence[Reading]) -> list[torch.Tensor]:
+    def read(self, readings: Sequence[LogitsRequest]) -> list[torch.Tensor]:
         """At most one reading a row."""
 
-    def write(self, seeds: dict[int, int | None], writing: Writing) -> dict[int, list[int]]:
+    def write(self, seeds: dict[int, int | None], writing: Sampling) -> dict[int, list[int]]:
         """A fresh reply, without its stop token, for each row in `seeds`. None asks for the greedy one."""
 
 

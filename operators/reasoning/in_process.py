@@ -17,7 +17,7 @@ from mmsi.settings.reasoning import ReasoningSettings
 from operators.reasoning.adapters import Adapters
 from operators.reasoning.batched import BatchedEngine
 from operators.reasoning.chat_model import ChatModel
-from operators.reasoning.engine import Engine, Prepared, Session, Writing
+from operators.reasoning.engine import Engine, Prepared, Sampling, Session
 from operators.reasoning.plain import PlainEngine
 from operators.reasoning.scoring import endings, score
 from operators.runtime import Runtime
@@ -36,7 +36,7 @@ class InProcess:
             self.engine = BatchedEngine(chat, settings.cache_gb * 2**30, settings.cuda_graphs)
         self.batch_size = runtime.batch_size
         self._context = min(settings.context, chat.context or settings.context)
-        self._writing = Writing(settings.max_new_tokens, settings.temperature, self._has_answered)
+        self._writing = Sampling(settings.max_new_tokens, settings.temperature, self._has_answered)
         self._workers = min(runtime.threads, _MOST_WORKERS)
 
     @property

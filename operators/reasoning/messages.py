@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmsi.media import SAMPLE_RATE, Frame, Sound
-from mmsi.reasoning.conversation import Footage, Part, Portrait, Prompt, Voice
+from mmsi.reasoning.conversation import Footage, Part, Photo, Prompt, Voice
 from operators.reasoning.memory import BoundedCache
 from operators.reasoning.references import References
 
@@ -48,8 +48,8 @@ class MessageWriter:
             key = (part, self._references.version(part.location))
             yield self._encoded.get_or_make(key, lambda: self._reference(part))
 
-    def _reference(self, part: Portrait | Voice) -> Json:
-        if isinstance(part, Portrait):
+    def _reference(self, part: Photo | Voice) -> Json:
+        if isinstance(part, Photo):
             return _image(Frame.from_image(self._references.image(part.location), 0.0))
         return _audio(Sound.from_waveform(self._references.voice(part.location)))
 

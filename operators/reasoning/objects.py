@@ -6,7 +6,7 @@ import torch
 from transformers import AutoImageProcessor, DetrForObjectDetection
 
 from mmsi.media import Frame
-from mmsi.reasoning.temporal_prompts import Thing
+from mmsi.reasoning.temporal_prompts import DetectedObject
 from operators import hardware
 from operators.people.pretrained import load_whole
 
@@ -20,7 +20,7 @@ class FindObjects:
         self._model = load_whole(DetrForObjectDetection, folder, hardware.number_type(dtype)).to(hardware.device())
 
     @torch.inference_mode()
-    def __call__(self, frame: Frame) -> tuple[Thing, ...]:
+    def __call__(self, frame: Frame) -> tuple[DetectedObject, ...]:
         """The surest first."""
         # The frame has its size already, and the processor would enlarge it to several times the cost.
         pixels = self._processor(images=[frame.image()], do_resize=False, return_tensors="pt")["pixel_values"]
@@ -28,4 +28,4 @@ class FindObjects:
         (found,) = self._processor.post_process_object_detection(output, threshold=_LEAST_CONFIDENCE)
         labels, boxes = found["labels"].tolist(), found["boxes"].float().clamp(0, 1).tolist()
         surest = found["scores"].argsort(descending=True)[:_MOST_OBJECTS].tolist()
-        return tuple(Thing(self._model.config.id2label[labels[n]], tuple(boxes[n])) for n in surest)
+        return tuple(DetectedObject(self._model.config.id2label[labels[n]], tuple(boxes[n])) for n in surest)

@@ -8,7 +8,7 @@ import torch
 
 from mmsi.reasoning.conversation import Prompt
 from operators.reasoning.chat_model import ChatModel
-from operators.reasoning.engine import Reading, Writing
+from operators.reasoning.engine import LogitsRequest, Sampling
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,13 +38,13 @@ class PlainSession:
     def __init__(self, chat: ChatModel, prompts: Sequence[ModelInputs]) -> None:
         self._chat, self._prompts = chat, prompts
 
-    def read(self, readings: Sequence[Reading]) -> list[torch.Tensor]:
+    def read(self, readings: Sequence[LogitsRequest]) -> list[torch.Tensor]:
         return [self._read(reading) for reading in readings]
 
-    def write(self, seeds: dict[int, int | None], writing: Writing) -> dict[int, list[int]]:
+    def write(self, seeds: dict[int, int | None], writing: Sampling) -> dict[int, list[int]]:
         return {row: self._write(row, seed, writing) for row, seed in seeds.items()}
 
-    def _read(self, reading: Reading) -> torch.Tensor:
+    def _read(self, reading: LogitsRequest) -> torch.Tensor:
         arguments = self._on_device(reading.row)
         reply = arguments["input_ids"].new_tensor([reading.reply])
         additions = {"input_ids": reply, "attention_mask": torch.ones_like(reply)}
@@ -53,7 +53,7 @@ class PlainSession:
         logits = self._chat.model(**arguments, use_cache=False, logits_to_keep=reading.count).logits
         return logits[0, -reading.count :].clone()
 
-    def _write(self, row: int, seed: int | None, writing: Writing) -> list[int]:
+    def _write(self, row: int, seed: int | None, writing: Sampling) -> list[int]:
         start, stops = self._prompts[row].length, self._chat.stop_ids
 
         def is_done(ids: torch.Tensor, scores: object, **_: object) -> torch.Tensor:

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 
 from mmsi.media import Waveform, sample_count
-from mmsi.reasoning.conversation import Footage, Part, Portrait, Prompt, Voice
+from mmsi.reasoning.conversation import Footage, Part, Photo, Prompt, Voice
 from operators.reasoning.chat_model import ChatModel, Medium, Span
 from operators.reasoning.references import PORTRAIT_PIXELS
 
@@ -80,7 +80,7 @@ class QwenOmni(ChatModel):
 
     def _process(self, text: str, media: Sequence[Medium]) -> dict[str, Any]:
         given: dict[str, Any] = {}
-        if images := [self.picture(medium) for medium in media if isinstance(medium, Portrait)]:
+        if images := [self.picture(medium) for medium in media if isinstance(medium, Photo)]:
             given |= {"images": images, "images_kwargs": {"size": _PIXELS}}
         # Sounds are handed out in prompt order, and a soundtrack takes its video's place.
         sounds: list[Waveform] = []

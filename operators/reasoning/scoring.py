@@ -7,7 +7,7 @@ import torch
 
 from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN, before_answer
 from operators.reasoning.chat_model import ChatModel
-from operators.reasoning.engine import Reading, Session, shared_length
+from operators.reasoning.engine import LogitsRequest, Session, shared_length
 
 Ids = tuple[int, ...]
 
@@ -50,7 +50,7 @@ def score(session: Session, by_row: Mapping[int, Endings]) -> dict[int, tuple[fl
     waiting = {row: options.contexts() for row, options in by_row.items()}
     while waiting := {row: contexts for row, contexts in waiting.items() if contexts}:
         asked = {row: contexts.pop() for row, contexts in waiting.items()}
-        readings = [Reading(row, context, len(context) - by_row[row].stem + 1) for row, context in asked.items()]
+        readings = [LogitsRequest(row, context, len(context) - by_row[row].stem + 1) for row, context in asked.items()]
         for reading, logits in zip(readings, session.read(readings), strict=True):
             options, log_probabilities = by_row[reading.row], logits.float().log_softmax(-1).cpu()
             for index, reply in enumerate(options.replies):

@@ -8,7 +8,7 @@ import torch
 
 from operators.reasoning.attention import Extension, Packed, run_decoder
 from operators.reasoning.chat_model import ChatModel
-from operators.reasoning.engine import Reading, Writing, shared_length
+from operators.reasoning.engine import LogitsRequest, Sampling, shared_length
 from operators.reasoning.stepper import Stepper
 
 # Enough tokens to keep the device busy. More would only take memory, and on a CPU fall out of its caches.
@@ -57,7 +57,7 @@ class BatchSession:
         for group in _groups(bodies, _TOKENS_A_PASS[stepper.cache.device.type]):
             self._extend(group)
 
-    def read(self, readings: Sequence[Reading]) -> list[torch.Tensor]:
+    def read(self, readings: Sequence[LogitsRequest]) -> list[torch.Tensor]:
         model, work = self._chat.model, []
         slot_of = {sequence.row: slot for slot, sequence in enumerate(self._slots)}
         for reading in readings:
@@ -73,7 +73,7 @@ class BatchSession:
         needed = torch.cat([states[-reading.count :] for states, reading in zip(hidden, readings, strict=True)])
         return list(model.get_output_embeddings()(needed).split([reading.count for reading in readings]))
 
-    def write(self, seeds: dict[int, int | None], writing: Writing) -> dict[int, list[int]]:
+    def write(self, seeds: dict[int, int | None], writing: Sampling) -> dict[int, list[int]]:
         replies: dict[int, list[int]] = {row: [] for row in seeds}
         chance = {row: np.random.default_rng(seed) for row, seed in seeds.items() if seed is not None}
         for sequence in self._slots:

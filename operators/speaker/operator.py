@@ -17,7 +17,7 @@ from operators.asr.voice_activity import Span, VoiceActivity, at_full_level
 from operators.runtime import Runtime
 from operators.speaker.cepstra import timbres_of
 from operators.speaker.encoder import VoiceEncoder, load_encoder
-from operators.speaker.references import Cast, ReferenceVoices
+from operators.speaker.references import ReferenceVoices, Speakers
 from operators.speaker.spectra import is_narrow, narrowed
 
 _Request = tuple[Sound, list[Span]]
@@ -52,11 +52,11 @@ class NameSpeakers:
             for transcription in chunk.transcriptions
             if transcription.segments
         ]
-        references = self._references([cast for _, _, cast in spoken])
+        references = self._references([speakers for _, _, speakers in spoken])
         embeddings = self._embedded([(sound, self._spans(transcription)) for transcription, sound, _ in spoken])
         done = iter(
-            self._name(sound, transcription, heard, prints, [who.name for who in cast.participants])
-            for (transcription, sound, cast), heard, prints in zip(spoken, embeddings, references, strict=True)
+            self._name(sound, transcription, heard, prints, [who.name for who in speakers.participants])
+            for (transcription, sound, speakers), heard, prints in zip(spoken, embeddings, references, strict=True)
         )
         return [
             replace(chunk, transcriptions=tuple(next(done) if one.segments else one for one in chunk.transcriptions))
@@ -65,13 +65,13 @@ class NameSpeakers:
             for chunk in chunks
         ]
 
-    def _with_matched_bandwidth(self, sound: Sound, voiced: tuple[Participant, ...]) -> tuple[Sound, Cast]:
+    def _with_matched_bandwidth(self, sound: Sound, voiced: tuple[Participant, ...]) -> tuple[Sound, Speakers]:
         if self._by_segment or not self._scale.timbre:
-            return sound, Cast(voiced)
+            return sound, Speakers(voiced)
         waveform = sound.waveform()
         if is_narrow(waveform) or any(self._references.is_narrow(file) for who in voiced for file in who.voices):
-            return Sound.from_waveform(at_full_level(narrowed(waveform)), sound.start), Cast(voiced, narrow=True)
-        return sound, Cast(voiced)
+            return Sound.from_waveform(at_full_level(narrowed(waveform)), sound.start), Speakers(voiced, narrow=True)
+        return sound, Speakers(voiced)
 
     def _spans(self, transcription: Transcription) -> list[Span]:
         if self._by_segment:

@@ -24,7 +24,7 @@ _CLEAN_SNR = 10 ** (18 / 10)  # Speech this far above its quietest moments loses
 
 
 @dataclass(frozen=True, slots=True)
-class Cast:
+class Speakers:
     """The participants who have a reference voice."""
 
     participants: tuple[Participant, ...]
@@ -43,13 +43,16 @@ class ReferenceVoices:
         self._prints: OrderedDict[_Key, VoicePrints] = OrderedDict()
         self.is_narrow = functools.lru_cache(cache_size)(lambda location: is_narrow(load_voice(location)))
 
-    def __call__(self, casts: Sequence[Cast]) -> list[VoicePrints]:
-        """For each cast, one print a participant, pooled over their files."""
+    def __call__(self, scenes: Sequence[Speakers]) -> list[VoicePrints]:
+        """For each scene, one voice print a participant, pooled over their files."""
         wanted = dict.fromkeys(
-            (file, cast.narrow) for cast in casts for who in cast.participants for file in who.voices
+            (file, speakers.narrow) for speakers in scenes for who in speakers.participants for file in who.voices
         )
         self._prints.update(self._made(key for key in wanted if key not in self._prints))
-        prints = [VoicePrints.joined([self._pooled(who, cast.narrow) for who in cast.participants]) for cast in casts]
+        prints = [
+            VoicePrints.joined([self._pooled(who, speakers.narrow) for who in speakers.participants])
+            for speakers in scenes
+        ]
         for key in wanted:
             self._prints.move_to_end(key)
         while len(self._prints) > self._cache_size:

@@ -22,7 +22,7 @@ from mmsi.settings.training import TrainingSettings
 from mmsi.training.examples import Example
 from operators.reasoning.adapters import ADAPTER_FILES, Adapters
 from operators.reasoning.chat_model import ChatModel
-from operators.reasoning.engine import Reading
+from operators.reasoning.engine import LogitsRequest
 from operators.reasoning.in_process import InProcess
 from operators.reasoning.loading import load_chat_model
 from operators.runtime import Runtime, loading
@@ -109,7 +109,7 @@ class TrainableChatModel(Trainable[Encoded]):
         fed, count = example.reply[:-1], len(example.reply)
         with torch.autocast(self.model.device.type, self.model.dtype, enabled=self.model.dtype != torch.float32):
             if not self._chat.batchable:
-                return self._engine.open([example.prompt], None, count).read([Reading(0, fed, count)])[0]
+                return self._engine.open([example.prompt], None, count).read([LogitsRequest(0, fed, count)])[0]
             with torch.no_grad():
                 tokens = self._engine.tokens(example.prompt, fed)
             embeddings, positions = tokens.embeddings[None], tokens.positions[:, None]

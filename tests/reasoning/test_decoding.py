@@ -52,7 +52,7 @@ def test_a_batch_writes_and_scores_what_generate_does(load, asked):
 def test_finished_sequences_stop_costing(load, asked):
     import torch
 
-    from operators.reasoning.engine import Writing
+    from operators.reasoning.engine import Sampling
 
     _, backend = load()
     stop_often(backend)
@@ -60,7 +60,7 @@ def test_finished_sequences_stop_costing(load, asked):
     with torch.inference_mode():
         session = backend.engine.open([backend.engine.prepare(prompt_of(one)) for one in asked], None, 200)
         backend.chat.decoder.norm.register_forward_hook(lambda _, inputs, output: rows.append(len(output)))
-        replies = session.write(dict.fromkeys(range(len(asked))), Writing(200, 1.0, lambda reply: len(reply) == 199))
+        replies = session.write(dict.fromkeys(range(len(asked))), Sampling(200, 1.0, lambda reply: len(reply) == 199))
     assert sum(rows) == sum(len(reply) + (len(reply) < 199) for reply in replies.values()) < len(rows) * len(asked)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mmsi.errors import Refusal
-from mmsi.reasoning.conversation import Footage, Portrait, Voice
+from mmsi.reasoning.conversation import Footage, Photo, Voice
 from mmsi.reasoning.notices import warnings
 from mmsi.reasoning.players import number_players
 from mmsi.reasoning.prompts import prompt_digest
@@ -32,7 +32,7 @@ def inputs_of(prompt):
     text = text_of(prompt)
     present = {
         "reference_audio": "(Voice)" in text,
-        "reference_images": "(Portrait)" in text,
+        "reference_images": "(Photo)" in text,
         "verbal_cues": "I saw the card" in text,
         "nonverbal_cues": "0.040" in text,
         "clip": "(Footage)" in text,
@@ -44,15 +44,15 @@ def test_the_order_is_references_boxes_transcript_clip_question():
     prompt = prompt_of(FULL)
     assert text_of(prompt) == (
         "The players: Player0, Player1.\n"
-        "Player0 looks like this: (Portrait)\nPlayer0 sounds like this: (Voice)\n"
-        "Player1 looks like this: (Portrait)\nPlayer1 sounds like this: (Voice)\n\n"
+        "Player0 looks like this: (Photo)\nPlayer0 sounds like this: (Voice)\n"
+        "Player1 looks like this: (Photo)\nPlayer1 sounds like this: (Voice)\n\n"
         "Boxes:\n[Player0]: [0.000, 0.100, 0.040, 0.900]\n[Player1]: [0.050, 0.100, 0.090, 0.900]\n\n"
         "Transcript:\n[Player1]: I saw the card\n[Player0]: Did you really?\n\n"
         "Clip: (Footage)\n\n"
         'Which player does the last speaker address with "you" or "your"?'
     )
     media = [part for part in prompt.opening if not isinstance(part, str)]
-    assert media == [Portrait("Ann.png"), Voice("Ann.wav"), Portrait("Bob.png"), Voice("Bob.wav")]
+    assert media == [Photo("Ann.png"), Voice("Ann.wav"), Photo("Bob.png"), Voice("Bob.wav")]
 
 
 @pytest.mark.parametrize("switch", ["reference_audio", "reference_images", "verbal_cues", "nonverbal_cues"])

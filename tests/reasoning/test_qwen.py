@@ -66,7 +66,7 @@ def test_the_input_is_what_transformers_documents(load, cast):
     _, backend = load()
     chat, asked = backend.chat, question(cast, frames=6, seconds=3)
     prompt = prompt_of(asked)
-    kinds = {"Portrait": "image", "Voice": "audio", "Footage": "video"}
+    kinds = {"Photo": "image", "Voice": "audio", "Footage": "video"}
     content = [
         {"type": "text", "text": part} if isinstance(part, str) else {"type": kinds[type(part).__name__]}
         for part in prompt.parts

@@ -8,7 +8,7 @@ from mmsi.metrics.scores import Scored
 from mmsi.records import Cues, Utterance
 from mmsi.report import render
 from mmsi.report.cards import Card
-from mmsi.report.previews import Preview, Wanted, last_frame
+from mmsi.report.previews import Preview, PreviewRequest, last_frame
 from mmsi.report.selection import Selection, verdict
 from mmsi.settings import loading
 from tests.support.runs import DEMO, spoken_sample, write_corpus
@@ -41,11 +41,11 @@ def test_the_page_stays_under_20_mb_whatever_the_samples_hold(tmp_path):
 def test_frames_and_references_are_made_small_and_a_bad_file_costs_only_itself(tmp_path):
     (tmp_path / "junk.mp4").write_text("junk")
     wanted = [
-        Wanted("frame", str(tmp_path / "junk.mp4"), 1),
-        Wanted("frame", str(DEMO / "references/Player0.flac")),
-        Wanted("frame", str(DEMO / "media/werewolf.mp4")),
-        Wanted("image", str(DEMO / "references/Player0.jpg")),
-        Wanted("voice", str(DEMO / "references/Player0.flac")),
+        PreviewRequest("frame", str(tmp_path / "junk.mp4"), 1),
+        PreviewRequest("frame", str(DEMO / "references/Player0.flac")),
+        PreviewRequest("frame", str(DEMO / "media/werewolf.mp4")),
+        PreviewRequest("image", str(DEMO / "references/Player0.jpg")),
+        PreviewRequest("voice", str(DEMO / "references/Player0.flac")),
     ]
     junk, sound_only, *good = read_previews(wanted, loading.load("portable")).values()
     assert "junk.mp4" in junk.missing
@@ -55,7 +55,7 @@ def test_frames_and_references_are_made_small_and_a_bad_file_costs_only_itself(t
 
 @pytest.mark.slow
 def test_a_decoder_that_crashes_or_hangs_costs_only_its_recording():
-    wanted = [Wanted("frame", name, end) for name in ("crashes", "hangs", "good") for end in range(1, 20)]
+    wanted = [PreviewRequest("frame", name, end) for name in ("crashes", "hangs", "good") for end in range(1, 20)]
     found = read_previews(wanted, loading.load("portable", {"report.deadline": 24}), FAULTY)
     assert {each.location for each in wanted if found[each].content} == {"good"}
     assert "exited with code 1" in found[wanted[0]].missing
@@ -63,6 +63,6 @@ def test_a_decoder_that_crashes_or_hangs_costs_only_its_recording():
 
 @pytest.mark.slow
 def test_reading_stops_when_the_deadline_has_passed():
-    wanted = [Wanted("frame", f"hangs{number}") for number in range(1_000)]
+    wanted = [PreviewRequest("frame", f"hangs{number}") for number in range(1_000)]
     found = read_previews(wanted, loading.load("portable", {"report.deadline": 0.3}), FAULTY)
     assert "ran out" in found[wanted[-1]].missing

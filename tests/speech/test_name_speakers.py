@@ -149,16 +149,16 @@ def test_references_are_embedded_once_and_chunks_share_a_call(ge2e, heard_demo):
 
 
 def test_several_references_are_pooled_and_old_ones_forgotten(ge2e):
-    from operators.speaker.references import Cast, ReferenceVoices
+    from operators.speaker.references import ReferenceVoices, Speakers
 
     counting = Counting(ge2e)
     references = ReferenceVoices(counting, as_recorded=True, cache_size=2)
     one, other, third = cast_of(DEMO)
-    (prints,) = references([Cast((one, other, Participant("both", one.voices + other.voices)))])
+    (prints,) = references([Speakers((one, other, Participant("both", one.voices + other.voices)))])
     similar = prints.embeddings @ prints.embeddings.T
     assert min(similar[2, 0], similar[2, 1]) > similar[0, 1] + 0.1
     for who in (third, other, one):
-        references([Cast((who,))])
+        references([Speakers((who,))])
     assert counting.calls == [2, 1, 1]
 
 

@@ -81,12 +81,12 @@ def logits_of(backend, questions, adapter=None, reply=(40, 41, 42), engine=None)
     """The logits after the prompt and after each token of `reply`, for one batch: questions, tokens, vocabulary."""
     import torch
 
-    from operators.reasoning.engine import Reading
+    from operators.reasoning.engine import LogitsRequest
 
     engine = engine or backend.engine
     with torch.inference_mode():
         backend.adapters.use(adapter)
         prompts = [engine.prepare(prompt_of(asked, backend.media)) for asked in questions]
         session = engine.open(prompts, adapter, room=len(reply))
-        readings = [Reading(row, reply, len(reply) + 1) for row in range(len(questions))]
+        readings = [LogitsRequest(row, reply, len(reply) + 1) for row in range(len(questions))]
         return torch.stack(session.read(readings)).float().cpu().numpy()

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmsi.errors import SampleError
-from mmsi.reasoning.conversation import Portrait, Voice
+from mmsi.reasoning.conversation import Photo, Voice
 from mmsi.reasoning.players import renumbered
 from mmsi.records import Event, Participant, Player
 from mmsi.settings import loading
@@ -25,7 +25,7 @@ def example_of(asked, seed, answer="Cy", overrides=None, **sample):
 
 
 def text_of(example):
-    return "".join(part.location if isinstance(part, Portrait | Voice) else str(part) for part in example.prompt.parts)
+    return "".join(part.location if isinstance(part, Photo | Voice) else str(part) for part in example.prompt.parts)
 
 
 @given(st.integers(0, 2**63))
