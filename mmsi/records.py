@@ -41,11 +41,34 @@ class Person:
 
 
 @dataclass(frozen=True, slots=True)
+class Face:
+    """One face at one moment."""
+
+    participant: str | None  # None: a stranger.
+    time: float
+    box: Box
+    speaking: float  # The probability that this face is the one heard.
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """One participant looks at another."""
+
+    participant: str
+    target: str
+    start: float
+    end: float
+    score: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
 class Cues:
     utterances: tuple[Utterance, ...] = ()
     people: tuple[Person, ...] = ()
-    # The cues of plug-ins, by name. Not in the repr, since runs store a digest of it.
-    extra: Mapping[str, Rows] = field(default_factory=dict, repr=False, hash=False)
+    # The rest are not in the repr, since runs store a digest of it.
+    extra: Mapping[str, Rows] = field(default_factory=dict, repr=False, hash=False)  # The cues of plug-ins, by name.
+    looks: tuple[Look, ...] = field(default=(), repr=False)
+    faces: tuple[Face, ...] = field(default=(), repr=False)
 
     @property
     def last_speaker(self) -> str | None:
