@@ -1,7 +1,7 @@
 """What a corpus says and what a run finds. Times are seconds in the recording."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Box = tuple[float, float, float, float]
@@ -62,6 +62,14 @@ class Look:
 
 
 @dataclass(frozen=True, slots=True)
+class StageWarning:
+    """A stage's doubt about a sample or recording that it did not fail."""
+
+    stage: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Cues:
     utterances: tuple[Utterance, ...] = ()
     people: tuple[Person, ...] = ()
@@ -69,10 +77,30 @@ class Cues:
     extra: Mapping[str, Rows] = field(default_factory=dict, repr=False, hash=False)  # The cues of plug-ins, by name.
     looks: tuple[Look, ...] = field(default=(), repr=False)
     faces: tuple[Face, ...] = field(default=(), repr=False)
+    warnings: tuple[StageWarning, ...] = field(default=(), repr=False)
 
     @property
     def last_speaker(self) -> str | None:
         return max(self.utterances, key=lambda turn: turn.end).speaker if self.utterances else None
+
+    def renamed(self, new_name: Callable[[str], str]) -> "Cues":
+        def name(old: str | None) -> str | None:
+            return None if old is None else new_name(old)
+
+        return replace(
+            self,
+            utterances=tuple(replace(turn, speaker=name(turn.speaker)) for turn in self.utterances),
+            people=tuple(replace(each, participant=name(each.participant)) for each in self.people),
+            faces=tuple(replace(each, participant=name(each.participant)) for each in self.faces),
+            looks=tuple(
+                replace(each, participant=new_name(each.participant), target=new_name(each.target))
+                for each in self.looks
+            ),
+            extra={
+                cue: tuple(row | {key: name(row[key]) for key in row.keys() & {"participant"}} for row in rows)
+                for cue, rows in self.extra.items()
+            },
+        )
 
 
 @dataclass(frozen=True, slots=True)

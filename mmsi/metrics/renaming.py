@@ -32,11 +32,7 @@ def renamed(result: Result, renaming: Renaming) -> Result:
     def name(old: str | None) -> str | None:
         return None if old is None else new_name(old, renaming)
 
-    cues = Cues(
-        tuple(replace(turn, speaker=name(turn.speaker)) for turn in result.cues.utterances),
-        tuple(replace(person, participant=name(person.participant)) for person in result.cues.people),
-        result.cues.extra,
-    )
+    cues = result.cues.renamed(lambda old: new_name(old, renaming))
     answer = result.answer and replace(
         result.answer,
         answer=name(result.answer.answer),

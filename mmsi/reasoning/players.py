@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from mmsi.chunking.chunk import Question
-from mmsi.records import Cues, Participant, Person, Player
+from mmsi.records import Participant, Person, Player
 
 _PLAYER = re.compile(r"Player(0|[1-9][0-9]*)")
 # "Player2" and "player 2", and a list such as "Players 0, 1 and 3".
@@ -47,20 +47,9 @@ def renumbered_question(question: Question, players: Sequence[Player]) -> tuple[
     labels = {player.player for player in players}
     new_labels = {player.participant: player.player for player in players if player.participant in labels}
 
-    def name(old: str | None) -> str | None:
-        return new_labels.get(old, old) if old else old
-
-    cues = Cues(
-        tuple(
-            replace(turn, speaker=name(turn.speaker), text=_relabelled(turn.text, new_labels))
-            for turn in question.cues.utterances
-        ),
-        tuple(replace(person, participant=name(person.participant)) for person in question.cues.people),
-        {
-            cue: tuple(row | {key: name(row[key]) for key in row.keys() & {"participant"}} for row in rows)
-            for cue, rows in question.cues.extra.items()
-        },
-    )
+    cues = question.cues.renamed(lambda old: new_labels.get(old, old))
+    turns = tuple(replace(turn, text=_relabelled(turn.text, new_labels)) for turn in cues.utterances)
+    cues = replace(cues, utterances=turns)
     participants = tuple(replace(who, name=new_labels.get(who.name, who.name)) for who in question.participants)
     renamed = tuple(Player(player.player, new_labels.get(player.participant, player.participant)) for player in players)
     return replace(question, participants=participants, cues=cues), renamed

@@ -70,12 +70,12 @@ class ChooseParticipant:
     def _result(self, question: Question, candidates: Candidates, response: Response | SampleError) -> Result:
         clip, settings = question.clip, self._settings
         own_cues = attributes_itself(settings)
-        cues = Cues(extra=question.cues.extra) if own_cues else question.cues
+        cues = replace(question.cues, utterances=(), people=()) if own_cues else question.cues
         if isinstance(response, SampleError):
             return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
         if own_cues:
             written = cues_of(response.drafts[0].text, candidates.players, clip.start, clip.end or clip.start)
-            cues = replace(written, extra=cues.extra)
+            cues = replace(cues, utterances=written.utterances, people=written.people)
         known = cues if own_cues else shown(settings).cues(cues)
         prior = self._prior_of(question, candidates, known) if settings.uses_prior else None
         return Result(clip.sample_id, clip.task, cues, decide(candidates, response, prior, settings.prior_weight))
