@@ -6,6 +6,7 @@ from pydantic import Field
 
 from mmsi.settings.asr import AsrSettings
 from mmsi.settings.base import Section
+from mmsi.settings.faces import FacesSettings
 from mmsi.settings.labelling import LabellingSettings
 from mmsi.settings.people import PeopleSettings
 from mmsi.settings.reasoning import ReasoningSettings
@@ -80,6 +81,7 @@ class Settings(Section):
     asr: AsrSettings = AsrSettings()
     speaker: SpeakerSettings = SpeakerSettings()
     people: PeopleSettings = PeopleSettings()
+    faces: FacesSettings = FacesSettings()
     reasoning: ReasoningSettings = ReasoningSettings()
     enrolment: EnrolmentSettings = EnrolmentSettings()
     metrics: MetricsSettings = MetricsSettings()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import av
+from PIL import Image
 
 from mmsi.media import Frame, FrameRequest
 from operators.decode.demuxer import Demuxer, time_of
@@ -71,6 +72,17 @@ def read_frames(
             made[key] = Frame.from_image(image, round(shown.time - origin, 9))
         found[request] = made[key]
     return found
+
+
+def read_pictures(
+    demuxer: Demuxer, origin: float, end: float, times: Iterable[float], size: int
+) -> Iterator[tuple[float, Image.Image]]:
+    """The frame before each of the rising `times`, with its own time. Repeats and damaged frames are left out."""
+    cursor, render, last = _FrameCursor(demuxer, end), Renderer(exact=False), None
+    for time in times:
+        shown = cursor.advance(origin + max(time - SAME_TIME, SAME_TIME))
+        if shown.frame is not None and shown.time != last:
+            yield round((last := shown.time) - origin, 9), render(shown.frame, shown.pixel_aspect, size)
 
 
 class _FrameCursor:

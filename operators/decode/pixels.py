@@ -34,8 +34,9 @@ def orientation(frame: av.VideoFrame) -> tuple[bool, int]:
 
 
 class Renderer:
-    def __init__(self) -> None:
-        self._scaler = VideoReformatter()
+    def __init__(self, *, exact: bool = True) -> None:
+        """Without `exact`, colours may be off by a level, and it is several times as fast."""
+        self._scaler, self._scaling = VideoReformatter(), _SCALING if exact else Interpolation.BILINEAR
 
     def __call__(self, frame: av.VideoFrame, pixel_aspect: float, size: int) -> Image.Image:
         width, height = fitted(frame.width * pixel_aspect, frame.height, size)
@@ -57,7 +58,8 @@ class Renderer:
 
     def _rgb(self, frame: av.VideoFrame, width: int, height: int) -> Image.Image:
         def converted(layout: str) -> Any:
-            return self._scaler.reformat(frame, width, height, layout, interpolation=_SCALING, threads=1).to_ndarray()
+            scaled = self._scaler.reformat(frame, width, height, layout, interpolation=self._scaling, threads=1)
+            return scaled.to_ndarray()
 
         if frame.color_trc in (hdr.PQ, hdr.HLG):
             wide_gamut = frame.color_primaries != _BT709_PRIMARIES

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from PIL import Image
+
 from mmsi.media import Frame, FrameRequest, Sound
 from operators.decode import extent, picture, sound
 from operators.decode.demuxer import Demuxer
@@ -54,6 +56,13 @@ class Recording:
         self._require_intact_until(max(request.before for request in wanted))
         with self._demuxer.source.decoding():
             return self._read_frames(wanted)
+
+    def pictures(self, times: Iterable[float], size: int) -> Iterator[tuple[float, Image.Image]]:
+        """For a stage that looks at more frames than could be passed to it. It gets those that are intact."""
+        if self.has_picture:
+            intact = (time for time in times if time <= min(self._cut_at, self.duration))
+            with self._demuxer.source.decoding():
+                yield from picture.read_pictures(self._demuxer, self._origin, self._origin + self.duration, intact, size)
 
     def _require_intact_until(self, time: float) -> None:
         """Raise if the file breaks off before `time`."""

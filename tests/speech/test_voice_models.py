@@ -33,7 +33,7 @@ def wheels(tmp_path, monkeypatch):
     folder.mkdir()
     for name, value in {"MMSI_CACHE": tmp_path / "cache", "PIP_NO_INDEX": 1, "PIP_FIND_LINKS": folder}.items():
         monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(resemblyzer_weights, "SHA256", hashlib.sha256(WEIGHTS).hexdigest())
+    monkeypatch.setitem(resemblyzer_weights.DIGESTS, "pretrained.pt", hashlib.sha256(WEIGHTS).hexdigest())
     return folder
 
 

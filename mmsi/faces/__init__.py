@@ -1,0 +1,1 @@
+"""What follows from face tracks: names, who speaks, and who looks at whom."""

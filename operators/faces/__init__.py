@@ -1,0 +1,1 @@
+"""The faces stage and its models."""
