@@ -10,6 +10,7 @@ from PIL import Image
 from jobs import export_run
 from mmsi.errors import Refusal
 from mmsi.records import Cues, Player
+from mmsi.run.record import TracesRecord
 from mmsi.traces.trace import Trace
 from tests.support.questions import turns
 from tests.support.runs import copy_demo, write_corpus
@@ -76,7 +77,9 @@ def test_traces_bring_their_cues_and_count_only_while_they_end_in_the_gold_answe
         return {name: Trace(name, "sti", reply, players, heard) for name, reply in replies.items()}
 
     monkeypatch.setattr("mmsi.traces.reviews.kept_traces", kept_traces)
-    options = ["--traces", "traces", "--reviewed-only", "--set", "training.shuffle_players=false"]
+    (tmp_path / "traces").mkdir()
+    TracesRecord().write(str(tmp_path / "traces"))
+    options = ["--traces", tmp_path / "traces", "--reviewed-only", "--set", "training.shuffle_players=false"]
     (row,) = exported(corpus, tmp_path / "data", *options)[1]["mmsi_sti"]
     system, user, assistant = (message["content"] for message in row["messages"])
     assert "1. Last speaker:" in system
