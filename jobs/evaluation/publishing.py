@@ -18,6 +18,7 @@ from mmsi.records import Participant, Result
 from mmsi.run import layout
 from mmsi.run.bottleneck import bottleneck_of
 from mmsi.run.record import Record, write_json
+from mmsi.run.sample_warnings import SampleWarnings
 from mmsi.run.warning_kinds import SCORING_WARNINGS
 from mmsi.settings import Settings
 from mmsi.stages.declarations import Cue
@@ -36,13 +37,17 @@ def scoring_settings(stored: Mapping[str, Any]) -> Settings:
     return Settings(**{name: stored[name] for name in ("decode", *SCORING_SECTIONS) if name in stored})
 
 
-def publish_tables(writer: RunWriter[Any], workload: Workload, plugin_cues: Sequence[Cue]) -> list[str]:
+def publish_tables(
+    writer: RunWriter[Any], workload: Workload, plugin_cues: Sequence[Cue], doubts: SampleWarnings | None = None
+) -> list[str]:
     """Those of the cues and answers. A plug-in's table stays as it is unless its cue is given."""
     from mmsi.run import plugin_tables, tables  # Importing pyarrow would slow every refusal.
 
     writer.flush()
     record, check = writer.record, writer.lease.check
-    files = tables.publish(writer.run, workload.index.finished(), check, tables.SCHEMAS.keys() & record.tables)
+    doubts = doubts or SampleWarnings()
+    files = tables.publish(writer.run, workload.index.finished(), check, tables.SCHEMAS.keys() & record.tables, doubts)
+    record.set_warnings("samples", doubts.lines())
     if not plugin_cues:
         return files + [name for name in record.files or () if name.partition("/")[0] in record.plugin_tables]
     results = (result for _, result in workload.index.finished())
@@ -50,7 +55,12 @@ def publish_tables(writer: RunWriter[Any], workload: Workload, plugin_cues: Sequ
 
 
 def publish(
-    writer: RunWriter[Any], workload: Workload, plugin_cues: Sequence[Cue] = (), *, lead: Markup | None = None
+    writer: RunWriter[Any],
+    workload: Workload,
+    plugin_cues: Sequence[Cue] = (),
+    *,
+    lead: Markup | None = None,
+    doubts: SampleWarnings | None = None,
 ) -> None:
     """`lead` is HTML that opens the report."""
     from jobs.evaluation.reporting import report
@@ -61,7 +71,7 @@ def publish(
 
     record: Record = writer.record
     run, settings = writer.run, scoring_settings(record.settings)
-    files = publish_tables(writer, workload, plugin_cues)
+    files = publish_tables(writer, workload, plugin_cues, doubts)
 
     renamings = _renamings(workload)
     scorer = Scorer(CueSource.of(record), settings.metrics.sentence_model, settings.metrics.meteor)

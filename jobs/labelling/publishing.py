@@ -15,10 +15,11 @@ from mmsi.labelling.labels import LABEL, Labeller, verdict
 from mmsi.labelling.overview import overview
 from mmsi.labelling.recordings import Recording
 from mmsi.labelling.tally import Tally
-from mmsi.records import Clip, Result, Sample
+from mmsi.records import Clip, Result, Sample, StageWarning
 from mmsi.run.journal import Entry, Inputs
 from mmsi.run.layout import CORPUS, CORPUS_FILES, QUESTIONS
 from mmsi.run.record import LabellingRecord
+from mmsi.run.sample_warnings import SampleWarnings
 from mmsi.stages import registry
 
 
@@ -54,7 +55,14 @@ def publish(
     writer.record.labelling |= figures
     writer.record.set_warnings("recordings", list(warnings_of(setup, recordings, tally)))
     _add_failed_recordings(setup.request.tasks[0], recordings, transcripts, workload)
-    publishing.publish(writer, workload, registry.plugin_cues(setup.settings), lead=overview(tally, figures))
+    doubts = SampleWarnings({each: _doubts(each, transcripts) for each in recordings})
+    cues = registry.plugin_cues(setup.settings)
+    publishing.publish(writer, workload, cues, lead=overview(tally, figures), doubts=doubts)
+
+
+def _doubts(recording: Recording, transcripts: Transcripts) -> list[StageWarning]:
+    parts = filter(None, (transcripts.workload.index.entry(part.sample_id) for part in recording.parts()))
+    return [*recording.measure.warnings, *(warning for part in parts for warning in part.result.cues.warnings)]
 
 
 def _publish_tables(

@@ -1,5 +1,6 @@
 """The units of work: a chunk for perception, a question for reasoning."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmsi.media import Frame, FrameRequest, Sound
-from mmsi.records import Box, Clip, Cues, Participant, Person, Word
+from mmsi.records import Box, Clip, Cues, Participant, Person, StageWarning, Word
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,15 @@ class Chunk:
     voices: tuple[VoiceObservation, ...] = ()
     faces: tuple[FaceObservation, ...] = ()
     outputs: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)  # Of plug-ins: see `with_cue`.
+    warnings: tuple[tuple[StageWarning, float, float], ...] = ()  # Each with the span that it is about.
+
+    def with_warning(self, stage: str, message: str, start: float = 0.0, end: float = math.inf) -> "Chunk":
+        """This chunk with a doubt, which reaches the clips that overlap the span."""
+        return replace(self, warnings=(*self.warnings, (StageWarning(stage, message), start, end)))
+
+    def warnings_of(self, clip: Clip) -> tuple[StageWarning, ...]:
+        clip_end = math.inf if clip.end is None else clip.end
+        return tuple(dict.fromkeys(each for each, start, end in self.warnings if start < clip_end and end > clip.start))
 
     def with_cue(self, name: str, records: Mapping[str, Sequence[Any]]) -> "Chunk":
         """This chunk with the records of one kind of cue, by sample id."""

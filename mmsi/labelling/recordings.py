@@ -11,7 +11,7 @@ from mmsi.chunking.planning import CHUNK_SECONDS
 from mmsi.corpus.problems import listing
 from mmsi.corpus.references import References
 from mmsi.errors import Refusal
-from mmsi.records import Clip, Cues, Failure, Result
+from mmsi.records import Clip, Cues, Failure, Result, StageWarning
 from mmsi.tasks import STI
 
 
@@ -25,6 +25,7 @@ class MediaInfo:
     has_sound: bool = False
     has_picture: bool = False
     failure: Failure | None = None
+    warnings: tuple[StageWarning, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ def transcribed(chunk: Chunk) -> Iterator[Result]:
             for transcription in chunk.only(clip).transcriptions
             for turn in utterances_of([transcription], unbounded)
         ]
-        yield Result(clip.sample_id, clip.task, Cues(tuple(turns)))
+        yield Result(clip.sample_id, clip.task, Cues(tuple(turns), warnings=chunk.warnings_of(clip)))
 
 
 def scenes_of(names: Collection[str], references: References, folder: str = "") -> dict[str, str]:

@@ -1,12 +1,14 @@
 """The run's Parquet tables: their schemas, and publishing them from results."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from mmsi.records import Result, Sample, Utterance
 from mmsi.run import parquet
+from mmsi.run.sample_warnings import SampleWarnings
 
 
 def _required(name: str, kind: pa.DataType) -> pa.Field:
@@ -44,6 +46,7 @@ SCHEMAS = {
     ),
     "events": pa.schema([_ID, *_TIMES, ("text", pa.string()), ("score", pa.float64())]),
     "failures": pa.schema([_ID, _required("stage", pa.string()), _required("reason", pa.string())]),
+    "warnings": pa.schema([_ID, _required("stage", pa.string()), _required("message", pa.string())]),
 }
 
 
@@ -52,17 +55,26 @@ def publish(
     finished: Iterable[tuple[Sample, Result]],
     before_write: Callable[[], None] = lambda: None,
     only: Collection[str] = SCHEMAS,
+    warnings: SampleWarnings | None = None,
 ) -> list[str]:
     """Replace the tables' files, and return their names."""
     schemas = {table: schema for table, schema in SCHEMAS.items() if table in only}
+    warnings = warnings or SampleWarnings()
     bundles = (
-        [(table, {"sample_id": result.sample_id, **row}) for table, row in _rows(sample, result) if table in schemas]
+        [
+            (table, {"sample_id": result.sample_id, **row})
+            for table, row in _rows(sample, result, warnings)
+            if table in schemas
+        ]
         for sample, result in finished
     )
-    return parquet.publish_together(run, schemas, bundles, before_write)
+    first = ([("warnings", row)] for row in warnings.of_recordings())
+    return parquet.publish_together(run, schemas, chain(first, bundles), before_write)
 
 
-def _rows(sample: Sample, result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
+def _rows(sample: Sample, result: Result, warnings: SampleWarnings) -> Iterator[tuple[str, dict[str, Any]]]:
+    for row in warnings.of_sample(sample, result):
+        yield "warnings", row
     if result.failure:
         yield "failures", _fields(result.failure)
     elif answer := result.answer:

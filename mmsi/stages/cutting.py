@@ -33,10 +33,11 @@ def cut(chunk: Chunk, settings: Settings, *, reasoner: bool = True) -> Iterator[
 def _cues(chunk: Chunk, clip: Clip, settings: Settings) -> Cues:
     turns = UTTERANCES.of(chunk, clip) if clip.transcript is None else clip.transcript
     cues = clip.cues or Cues(turns, PEOPLE.of(chunk, clip))
+    warnings = tuple(dict.fromkeys((*cues.warnings, *chunk.warnings_of(clip))))
     if TASKS[clip.task].has_participants:
-        return cues
+        return replace(cues, warnings=warnings)
     # Its chunk may have been transcribed for another task, and given cues hold whatever was labelled.
-    return Cues(cues.utterances if reasoner_inputs.cues_needed(clip.task, settings) else ())
+    return Cues(cues.utterances if reasoner_inputs.cues_needed(clip.task, settings) else (), warnings=warnings)
 
 
 def _with_plugin_cues(cues: Cues, chunk: Chunk, clip: Clip, settings: Settings) -> Cues | Failure:
