@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from mmsi.settings.asr import AsrSettings
 from mmsi.settings.base import Section
@@ -14,11 +14,20 @@ from mmsi.settings.temporal import TemporalSettings, TimeChatSettings
 from mmsi.settings.training import TrainingSettings
 
 
+class CorpusSettings(Section):
+    strict: bool = True
+    """Read a column under another heading, and refuse a table that may be misread. If false, warn of both."""
+
+
 class DecodeSettings(Section):
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset({"deadline"})
 
     reader: Literal["pyav", "decord"] = "pyav"
     """The library that reads frames."""
+    tracks: Literal["auto", "default", "all"] | PositiveInt | tuple[PositiveInt, ...] = "auto"
+    """The sound tracks to hear, by number from 1. `auto` is the default one, and any that adds other voices."""
+    zero: Literal["picture", "sound"] = "picture"
+    """Where a recording's clock starts. `sound` keeps what is heard before the first picture."""
     deadline: float = Field(default=180, gt=0)
     """Seconds allowed for decoding one batch before the decoder counts as hung."""
 
@@ -76,6 +85,7 @@ class Settings(Section):
     """Accept checkpoints that are marked as holding random weights."""
     stages: tuple[str, ...] = ()
     """Stages from plug-ins, which `--stage` adds. Each brings a section of settings under its name."""
+    corpus: CorpusSettings = CorpusSettings()
     decode: DecodeSettings = DecodeSettings()
     asr: AsrSettings = AsrSettings()
     speaker: SpeakerSettings = SpeakerSettings()
