@@ -26,25 +26,35 @@ class CheckedRequest:
 
 def check_request(request: Request, executor: Executor, resumable: Resumable = places.resumable) -> CheckedRequest:
     problems: list[str] = []
+    output, strict = places.chosen_output(request.output) if request.output else None, True
     try:
-        loading.load(request.profile or "portable", request.overrides)
+        strict = is_strict(request, output, resumable)
     except Refusal as refusal:
         problems.append(str(refusal))
     try:
         perceived, location = request.cues != "gold", request.corpus or places.DEMO
-        corpus = open_corpus(location, need_video=perceived, references=request.references, enrols=perceived)
+        corpus = open_corpus(
+            location, need_video=perceived, references=request.references, enrols=perceived, strict=strict
+        )
     except Refusal as refusal:
         problems.append(str(refusal))
     if problems:
         raise Refusal("\n".join(problems))
 
-    output = places.chosen_output(request.output) if request.output else None
     profile, settings = chosen_settings(request, output, executor, resumable)
     if request.corpus is None:
         say("No corpus was given, so this is the bundled demo: a synthetic clip with three drawn players.")
     for notice in corpus.notices:
         say(f"Note: {notice}")
+    for warning in corpus.warnings:
+        say(f"Warning: {warning}")
     return CheckedRequest(corpus, profile, settings, output)
+
+
+def is_strict(request: Request, output: str | None, resumable: Resumable = places.resumable) -> bool:
+    """`corpus.strict`, which is needed before the hardware is looked at. Refuses a wrong setting."""
+    stored = resumable(output) if output and not request.overwrite else None
+    return loading.load(request.profile or "portable", request.overrides, stored and stored.settings).corpus.strict
 
 
 def chosen_settings(

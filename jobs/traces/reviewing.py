@@ -25,7 +25,10 @@ class ReviewSession:
             raise Refusal(f"{opened.location} has no kept trace to review. Its attempts/ table says why.")
         try:
             self._corpus = open_corpus(
-                corpus or opened.record.corpus, need_video=False, references=opened.record.references
+                corpus or opened.record.corpus,
+                need_video=False,
+                references=opened.record.references,
+                strict=opened.record.reads_strictly,
             )
         except Refusal as refusal:
             raise Refusal(f"{refusal}\nIf the traces' corpus is elsewhere now, name it with --corpus.") from refusal

@@ -6,17 +6,20 @@ from typing import Any
 
 from mmsi import storage
 from mmsi.corpus.cells import BadCell
+from mmsi.corpus.headings import Headings
 from mmsi.corpus.problems import Problems, closest, listing
-from mmsi.corpus.tables import Row, Table
+from mmsi.corpus.tables import Row
 
 Readers = Mapping[str, Callable[[object], Any]]
 
 _AFFIX = re.compile(r"(_?(time|s|sec|secs|seconds|ms|path|file)|_\(.*\))$")
+_DITTO = frozenset({'"', '""', "''", '-"-', "\u201c", "\u201d", "\u201e", "\u2033", "\u3003", "ditto", "Ditto"})
 
 
 class Columns:
     def __init__(self, location: str, readers: Readers, required: Collection[str], problems: Problems) -> None:
-        self.table = Table(location, readers, problems)
+        self.headings = Headings(location, readers, problems)
+        self.table = self.headings.table
         self._readers = readers
         self._required = list(required)
         self._problems = problems
@@ -44,6 +47,8 @@ class Columns:
         bad = []
         for column, cell in row.items():
             if read := readers.get(column):
+                if isinstance(cell, str) and cell in _DITTO:
+                    self.table.doubt(number, "ditto", f"{column} is the ditto mark {cell}. Write the value out.")
                 try:
                     if (value := read(cell)) is not None:
                         values[column] = value
@@ -59,8 +64,9 @@ class Columns:
     def finish(self) -> list[str]:
         """After the last row, report what holds for whole columns. Returns notices."""
         table = self.table
-        notices = list(table.notices)
-        others = [column for column in table.columns if column not in self._readers]
+        notices = [*table.notices, *self.headings.finish()]
+        settled = {*self._readers, *self.headings.declared, *self.headings.read_as, *self.headings.doubted}
+        others = [column for column in table.columns if column not in settled]
         for column in self._readers:
             if column in table.columns or not table.columns:
                 continue
@@ -72,13 +78,21 @@ class Columns:
             elif self._used and column not in self._used:
                 continue
             elif misspelt := next((other for other in others if _is_variant_of(other, column)), None):
-                # If ignored, `start_time` would silently make each clip start at zero.
-                table.report(None, "column", f"column {misspelt!r} would not be read. Rename it {column!r}.")
+                self.headings.doubt(None, misspelt, column)
             elif near := closest(column, others, 0.8):
                 notices.append(
                     f"{storage.redact(table.location)} has a column {near!r}, which is not read as {column!r}."
                 )
         return notices
+
+    def readings(self) -> dict[str, str]:
+        """After the last row: what each column was read as, by its heading as written."""
+        unknown = "your own, kept as text" if "task" in self._readers else "your own, not used"
+        return {
+            heading: self.headings.read_as.get(name) or (name if name in self._used else unknown)
+            for name, heading in self.table.headings.items()
+            if name
+        }
 
 
 def _is_variant_of(heading: str, column: str) -> bool:

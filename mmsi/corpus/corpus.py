@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from mmsi import storage
 from mmsi.corpus import files
 from mmsi.corpus.problems import Problems
+from mmsi.corpus.references import READERS as REFERENCE_COLUMNS
 from mmsi.corpus.references import References, read_references
-from mmsi.corpus.samples import SampleRows
+from mmsi.corpus.samples import READERS, SampleRows
 from mmsi.corpus.validation import check_samples
 from mmsi.errors import Refusal
 from mmsi.records import Participant, Sample
@@ -24,6 +25,11 @@ class Corpus:
     """What a user should be told before the job starts."""
     _references: References = field(repr=False)
     _version: str = field(repr=False)
+    strict: bool = True
+    warnings: tuple[str, ...] = ()
+    """What would be refused, or read otherwise, if it were strict."""
+    readings: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    """By table, what each column was read as."""
 
     @property
     def location(self) -> str:
@@ -43,7 +49,7 @@ class Corpus:
         changed = Refusal(f"{storage.redact(self.manifest)} changed after it was checked. Run the command again.")
         if _version(self.manifest) != self._version:
             raise changed
-        problems = Problems()
+        problems = Problems(strict=self.strict)
         rows = SampleRows(self.manifest, self._references, False, problems)
         count = 0
         for number, _, values, valid in rows:
@@ -61,12 +67,12 @@ class Corpus:
 
 
 def open_corpus(
-    location: str, *, need_video: bool = True, references: str | None = None, enrols: bool = True
+    location: str, *, need_video: bool = True, references: str | None = None, enrols: bool = True, strict: bool = True
 ) -> Corpus:
     """Check a corpus, given as its folder or its samples table, or raise one `Refusal` that lists all its problems.
 
     `references` names a table, or its folder, to use in place of the corpus's own. No recording is opened.
-    Without `enrols`, no notice promises to enrol the scenes that lack references.
+    Without `enrols`, no notice promises to enrol the scenes that lack references. `strict` is the setting.
     """
     manifest = files.table_at(storage.absolute(location), "samples")
     if references:
@@ -74,11 +80,15 @@ def open_corpus(
     else:
         table = files.table_in(files.parent(manifest), "references")
     version = _version(manifest)
-    problems = Problems()
+    problems = Problems(strict=strict)
     enrolled = read_references(table, problems) if table else References()
-    size, notices = check_samples(SampleRows(manifest, enrolled, need_video, problems), enrolled, enrols)
+    rows = SampleRows(manifest, enrolled, need_video, problems)
+    rows.columns.headings.check_declared([*READERS, *REFERENCE_COLUMNS])
+    size, notices = check_samples(rows, enrolled, enrols)
     problems.refuse_if_any()
-    return Corpus(manifest, size, [*enrolled.notices, *notices], enrolled, version)
+    readings = {manifest: rows.columns.readings()} | ({table: enrolled.readings} if table else {})
+    notices = [*enrolled.notices, *notices]
+    return Corpus(manifest, size, notices, enrolled, version, strict, tuple(problems.warnings), readings)
 
 
 def _version(manifest: str) -> str:

@@ -13,7 +13,9 @@ LISTED_OF_EACH_KIND = 10  # Past LISTED, so that a mistake made in every row doe
 
 
 class Problems:
-    def __init__(self, unit: str = "row") -> None:
+    def __init__(self, unit: str = "row", *, strict: bool = True) -> None:
+        self.strict = strict
+        self.warnings: list[str] = []
         self._unit = unit  # A table has rows, and other text files have lines.
         self._counts: Counter[tuple[str, str]] = Counter()
         self._listed: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
@@ -25,6 +27,14 @@ class Problems:
         if self.has_room(location, kind):
             self._listed[location, kind].append((row or 0, message))
             self._room -= 1
+
+    def doubt(self, location: str, row: int | None, kind: str, message: str) -> None:
+        """A likely misreading that the first release let pass. Its runs go on, with a warning."""
+        if self.strict:
+            self.add(location, row, kind, message)
+        elif len(self.warnings) < LISTED_OF_EACH_KIND:
+            where = f"{location}{f', {self._unit} {row}' if row else ''}"
+            self.warnings.append(storage.redact(f"Read as before, since corpus.strict is false. {where}: {message}"))
 
     def has_room(self, location: str, kind: str) -> bool:
         """Whether another such problem would be listed, and so deserves a costly suggestion."""

@@ -10,11 +10,12 @@ from mmsi.corpus.columns import Columns
 from mmsi.corpus.limits import MAX_PARTICIPANTS
 from mmsi.corpus.problems import Problems, shown
 from mmsi.corpus.tables import Row, Table
+from mmsi.corpus.unread import UnreadColumns
 from mmsi.errors import Refusal
 from mmsi.grouping import groups
 from mmsi.records import Participant
 
-_READERS = {"scene": cells.name, "participant": cells.name, "voice": cells.path, "image": cells.path}
+READERS = {"scene": cells.name, "participant": cells.name, "voice": cells.path, "image": cells.path}
 _FILE_COLUMNS = ("voice", "image")
 _ABSENT = "does not exist"
 _CONCURRENT_CHECKS = 32
@@ -27,15 +28,19 @@ class References:
     scenes: dict[str, tuple[Participant, ...]] = field(default_factory=dict)  # Empty for a scene listed alone.
     notices: tuple[str, ...] = ()
     intact: bool = True  # If not, a name that is absent may be in a row that could not be read.
+    readings: dict[str, str] = field(default_factory=dict)  # What each column was read as.
 
 
 def read_references(location: str, problems: Problems) -> References:
-    columns = Columns(location, _READERS, ("scene",), problems)
+    columns = Columns(location, READERS, ("scene",), problems)
     table = columns.table
     scenes: dict[str, dict[str, Participant]] = {}
-    for number, values in _rows_with_files(columns, problems):
+    first_rows: dict[str, int] = {}
+    unread = UnreadColumns(columns.headings, READERS)
+    for number, values in _rows_with_files(columns, unread, problems):
         if "scene" not in values:
             continue
+        first_rows.setdefault(values["scene"], number)
         participants = scenes.setdefault(values["scene"], {})
         if "participant" in values:
             _add_participant(participants, values, table, number)
@@ -44,10 +49,21 @@ def read_references(location: str, problems: Problems) -> References:
     # A table of scenes alone needs no other column, but one with any more must name people.
     if "participant" not in table.columns and len(table.columns) > 1:
         columns.require("participant")
-    notices = columns.finish()
+    notices = [*unread.finish(), *columns.finish()]
+    _check_spellings(scenes, first_rows, table)
     intact = table.intact and not (table.columns and columns.lacking)
     listed = {scene: tuple(participants.values()) for scene, participants in scenes.items()}
-    return References(location, listed, tuple(notices), intact)
+    return References(location, listed, tuple(notices), intact, columns.readings())
+
+
+def _check_spellings(scenes: dict[str, dict[str, Participant]], first_rows: dict[str, int], table: Table) -> None:
+    """A scene that is written in two ways would lose the people under one of them."""
+    spellings: dict[str, str] = {}
+    for scene, participants in scenes.items():
+        first = spellings.setdefault(" ".join(scene.casefold().split()), scene)
+        if participants and scenes[first] and participants.keys() != scenes[first].keys():
+            advice = "Spell one scene's name one way, or give two scenes distinct names."
+            table.doubt(first_rows[scene], "spelling", f"scene {shown(scene)} is also written {shown(first)}. {advice}")
 
 
 def _add_participant(participants: dict[str, Participant], values: Row, table: Table, number: int) -> None:
@@ -69,13 +85,19 @@ def _with(locations: tuple[str, ...], another: str | None) -> tuple[str, ...]:
     return locations if another is None or another in locations else (*locations, another)
 
 
-def _rows_with_files(columns: Columns, problems: Problems) -> Iterator[tuple[int, Row]]:
+def _rows_with_files(columns: Columns, unread: UnreadColumns, problems: Problems) -> Iterator[tuple[int, Row]]:
     """Rows with their paths made absolute and checked. Remote files are checked concurrently."""
     table = columns.table
     folder = files.parent(table.location)
-    rows = ((number, columns.read(number, row)[0]) for number, row in table)
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, row in table:
+            values, _ = columns.read(number, row)
+            unread.add_reference(number, row, values)
+            yield number, values
+
     with ThreadPoolExecutor(_CONCURRENT_CHECKS) as pool:
-        for batch in groups(rows, _ROWS_CHECKED_TOGETHER):
+        for batch in groups(rows(), _ROWS_CHECKED_TOGETHER):
             paths = {values[column] for _, values in batch for column in _FILE_COLUMNS if column in values}
             each = map if all(storage.is_local(path) for path in (folder, *paths)) else pool.map
             found = dict(zip(paths, each(lambda path: _check_file(folder, path), paths), strict=True))

@@ -6,7 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -36,14 +36,21 @@ class Table:
     text, and empty ones are left out. What cannot be read goes to `problems`.
     """
 
-    def __init__(self, location: str, expected: Collection[str], problems: Problems) -> None:
+    def __init__(
+        self,
+        location: str,
+        expected: Collection[str],
+        problems: Problems,
+        adapt: Callable[[int, Row], Row] = lambda _, row: row,
+    ) -> None:
         self.location = location
         self.columns: dict[str, None] = {}  # Those seen so far, in order.
         self.delimiter: str | None = None
         self.notices: list[str] = []
         self.intact = True  # Whether every row so far could be read.
         self._expected = {name.replace("_", ""): name for name in expected}
-        self._problems = problems
+        self._problems, self._adapt = problems, adapt
+        self.headings: dict[str, str] = {}  # As written, by name.
         self._names = lru_cache(maxsize=256)(self._name_columns)
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
@@ -51,11 +58,12 @@ class Table:
             storage.filesystem(self.location)  # Its protocol may be unknown, or its library missing.
         try:
             if suffix(self.location) == ".parquet":
-                yield from self._parquet_rows()
+                rows = self._parquet_rows()
             elif suffix(self.location) in JSON_SUFFIXES:
-                yield from self._json_rows(read_lines(self.location, self._note_encoding))
+                rows = self._json_rows(read_lines(self.location, self._note_encoding))
             else:
-                yield from self._csv_rows(read_lines(self.location, self._note_encoding))
+                rows = self._csv_rows(read_lines(self.location, self._note_encoding))
+            yield from ((number, self._adapt(number, row)) for number, row in rows)
         except Unreadable as error:
             self._unreadable(error.row, str(error))
         except FileNotFoundError:
@@ -68,6 +76,9 @@ class Table:
     def report(self, row: int | None, kind: str, message: str) -> None:
         self._problems.add(self.location, row, kind, message)
 
+    def doubt(self, row: int | None, kind: str, message: str) -> None:
+        self._problems.doubt(self.location, row, kind, message)
+
     def _unreadable(self, row: int | None, message: str) -> None:
         self.intact = False
         self.report(row, "unreadable", message)
@@ -79,14 +90,15 @@ class Table:
                 "If accents look wrong, save it as UTF-8."
             )
 
-    def _name(self, heading: str) -> str:
+    def name(self, heading: str) -> str:
         plain = unicodedata.normalize("NFKC", heading).casefold()
         without_unit = re.sub(r"[(\[]\s*(s|secs?|seconds)\s*[)\]]", "", plain)
         return self._expected.get(re.sub(r"[\W_]", "", without_unit)) or re.sub(r"[\s-]+", "_", plain.strip())
 
     def _name_columns(self, headings: tuple[str, ...]) -> tuple[str, ...]:
-        names = tuple(self._name(heading) for heading in headings)
+        names = tuple(self.name(heading) for heading in headings)
         self.columns.update(dict.fromkeys(filter(None, names)))
+        self.headings |= zip(names, headings, strict=True)
         _refuse_repeats(filter(None, names))
         return names
 
@@ -127,17 +139,31 @@ class Table:
         if not any(line.strip() for line in head):
             return
         above, self.delimiter = self._find_header(head)
-        records = csv.reader(chain(head[above:], lines), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        typed: list[str] = []  # The lines of the record being read.
+
+        def noted() -> Iterator[str]:
+            for line in chain(head[above:], lines):
+                typed.append(line)
+                yield line
+
+        records = csv.reader(noted(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
         number = above
         try:
             headings = [cell.strip() for cell in next(records)]
             number += 1
             names = self._header(number, headings)
             width = max((place for place, name in enumerate(names, start=1) if name), default=0)
+            typed.clear()
             for number, record in enumerate(records, start=above + 2):
-                cells = [cell.strip() for cell in record]
+                cells, own_lines = [cell.strip() for cell in record], typed.copy()
+                typed.clear()
                 if cells == headings or _is_comment(cells):
                     continue
+                if doubt := _commented_out(own_lines) or _swallowed(own_lines, record, self.delimiter, width):
+                    self.doubt(number, "row", doubt)
+                    if self._problems.strict:
+                        self.intact = False
+                        continue
                 if any(cells[width:]):
                     advice = f'Put "double quotes" round a value that holds {self.delimiter!r}, or name the column.'
                     self._unreadable(number, f"the row has {len(cells)} cells but the header names {width}. {advice}")
@@ -153,7 +179,7 @@ class Table:
         def rank(choice: tuple[int, str]) -> tuple[int, bool, int, int]:
             line, delimiter = choice
             record = next(csv.reader([head[line][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            names = {self._name(cell) for cell in record if cell.strip()}
+            names = {self.name(cell) for cell in record if cell.strip()}
             return len(names.intersection(self._expected.values())), len(names) > 1, -line, len(names)
 
         return max(((line, mark) for line in range(len(head)) if head[line].strip() for mark in _DELIMITERS), key=rank)
@@ -188,6 +214,32 @@ def _parquet_parts(location: str) -> list[str]:
 
 def _is_comment(cells: list[str]) -> bool:
     return bool(cells) and cells[0].startswith(("#", "```")) and not any(cells[1:])
+
+
+def _commented_out(lines: list[str]) -> str | None:
+    if not lines[0].lstrip().startswith(("#", "// ")):
+        return None
+    return (
+        f"the row {shown(lines[0].strip())} could be a comment, or start with a name. "
+        'Delete a comment; put "double quotes" round a name, or move its column.'
+    )
+
+
+def _swallowed(lines: list[str], cells: list[str], delimiter: str, width: int) -> str | None:
+    """A stray quote opens a cell, and the next one closes it, rows later. A cell of prose or JSON has no such lines."""
+    if len(lines) == 1 or all(cell.lstrip().startswith(("[", "{")) for cell in cells if "\n" in cell):
+        return None
+    first, *later = ([cell.strip() for cell in line.split(delimiter)] for line in lines)
+    for line, parts in zip(lines[1:], later, strict=True):
+        is_prose = line.count(f"{delimiter} ") > lines[0].count(f"{delimiter} ")
+        agrees = any(one == other and one.strip('"') for one, other in zip(first, parts, strict=False))
+        has_ditto = '"' in first and '"' in parts
+        if len(parts) > 1 and (agrees or has_ditto or (len(parts) >= max(width, len(first)) and not is_prose)):
+            return (
+                f"a quote opens a cell that swallows the line {shown(line.strip())}. "
+                'Write values out in place of ditto marks, and a quote inside a cell as "", with quotes round the cell.'
+            )
+    return None
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> Row:

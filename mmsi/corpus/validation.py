@@ -8,10 +8,11 @@ from mmsi import storage
 from mmsi.corpus.decimal_marks import DecimalMarks
 from mmsi.corpus.problems import listing, shown
 from mmsi.corpus.references import References
-from mmsi.corpus.samples import SampleRows
-from mmsi.corpus.scenes import SceneCheck
+from mmsi.corpus.samples import READERS, SampleRows
+from mmsi.corpus.scenes import SceneCheck, SimilarScenes
 from mmsi.corpus.seen_rows import SeenRows
 from mmsi.corpus.tables import Row, Table
+from mmsi.corpus.unread import UnreadColumns
 from mmsi.records import Participant
 from mmsi.tasks import TASKS
 
@@ -22,6 +23,7 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
     """Report to the table's problems. Returns the number of samples, and notices."""
     table = rows.table
     marks = DecimalMarks()
+    unread = UnreadColumns(rows.columns.headings, READERS)
     used: set[str] = set()
     miscased = outside = None
     count = without_participants = 0
@@ -31,6 +33,7 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
             marks.add(number, "start", row.get("start"))
             marks.add(number, "end", row.get("end"))
             scene = values.get("scene")
+            unread.add_sample(number, row, values, references.scenes.get(scene or "", ()))
             if "task" in values and not TASKS[values["task"]].has_participants:
                 without_participants += 1
                 outside = outside or _event_outside_clip(number, values)
@@ -45,7 +48,7 @@ def check_samples(rows: SampleRows, references: References, enrols: bool) -> tup
         for number, sample_id, first in seen_rows.duplicates():
             duplicate = f"duplicate sample_id {shown(sample_id)}, first used in row {first}"
             table.report(number, "duplicate", f"{duplicate}. Give each sample its own.")
-        notices = rows.columns.finish()
+        notices = [*unread.finish(), *rows.columns.finish()]
         if count > without_participants:
             of_enrolment = _check_scenes(table, seen_rows, references, used)
             notices += of_enrolment if enrols else []
@@ -79,6 +82,22 @@ def _miscased_name(number: int, values: Row, participants: tuple[Participant, ..
     return None
 
 
+def _check_unused(table: Table, references: References, used: set[str], unused: list[str]) -> None:
+    """A slip in one row of the references makes a scene of its own, and so drops a person or a file."""
+    similar = SimilarScenes(sorted(used) if unused else ())
+    for scene in unused:
+        if not (near := similar.to(scene)) or not references.scenes[scene]:
+            continue
+        own, others = ({who.name for who in references.scenes[each]} for each in (scene, near))
+        if similar.same(scene) or own.isdisjoint(others):
+            table.doubt(
+                None,
+                "unused scene",
+                f"no sample uses the scene {shown(scene)}, where {posixpath.basename(references.location or '')} lists "
+                f"{listing(sorted(own), 3)}. Did you mean {shown(near)}? Correct the name there, or remove its rows.",
+            )
+
+
 def _check_scenes(table: Table, seen_rows: SeenRows, references: References, used: set[str]) -> list[str]:
     if not references.intact:
         return []
@@ -91,6 +110,7 @@ def _check_scenes(table: Table, seen_rows: SeenRows, references: References, use
     total = len(enrolled)
     # A row that could not be read may be the one that uses a scene.
     unused = [scene for scene in references.scenes if scene not in used] if table.intact else []
+    _check_unused(table, references, used, unused)
     check = None
     for scene in seen_rows.unlisted_scenes():
         check = check or SceneCheck(references.scenes, unused)

@@ -96,7 +96,7 @@ class StoredRun:
         with storage.reaching(manifest):
             if not storage.exists(manifest):
                 raise Refusal(f"{manifest}, which says what recording each sample is from, is gone. {remedy}")
-        videos = _videos(manifest)
+        videos = _videos(manifest, strict=self._record.reads_strictly)
         if gone := [row["sample_id"] for row in rows if row["sample_id"] not in videos]:
             raise Refusal(f"{manifest} lacks {len(gone):,} of the run's samples: {listing(gone, 3)}. {remedy}")
         return [Clip(**row, video=videos[row["sample_id"]]) for row in rows]
@@ -151,9 +151,9 @@ class _Lookup:
         return [row for span in self._spans.get(value, ()) for row in self._table.slice(*span).to_pylist()]
 
 
-def _videos(manifest: str) -> dict[str, str | None]:
+def _videos(manifest: str, *, strict: bool) -> dict[str, str | None]:
     """Each sample's recording. Other columns are not read, so their problems do not stop an export."""
-    problems = Problems()
+    problems = Problems(strict=strict)
     columns = Columns(manifest, {"sample_id": cells.name, "video": cells.path}, ("sample_id",), problems)
     rows = [columns.read(number, row)[0] for number, row in columns.table]
     problems.refuse_if_any()

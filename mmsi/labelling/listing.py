@@ -10,13 +10,10 @@ from pathlib import PurePosixPath
 
 from mmsi import storage
 from mmsi.corpus import cells, files
+from mmsi.corpus.headings import MEDIA_SUFFIXES
 from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK
 from mmsi.run import layout
-
-_VIDEO = ".3g2 .3gp .asf .avi .dv .f4v .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv"
-_AUDIO = ".aac .ac3 .aif .aiff .amr .caf .flac .m4a .m4b .mka .mp2 .mp3 .oga .ogg .opus .wav .weba .wma"
-MEDIA_SUFFIXES = frozenset(f"{_VIDEO} {_AUDIO}".split())
 
 
 @dataclass(frozen=True, slots=True)

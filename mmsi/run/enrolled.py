@@ -27,7 +27,7 @@ def folder_of(run: str, scene: str) -> str:
 def read(run: str) -> Scenes:
     if not storage.exists(storage.join(run, TABLE)):
         return {}
-    problems = Problems()
+    problems = Problems(strict=False)  # Its scenes are named after files, which may differ by case alone.
     scenes = read_references(storage.join(run, TABLE), problems).scenes
     problems.refuse_if_any()
     return {scene: participants for scene, participants in scenes.items() if participants}

@@ -66,6 +66,11 @@ class JobRecord(BaseModel):
     def warnings(self) -> list[str]:
         return [line for lines in self.warnings_by_kind.values() for line in lines]
 
+    @property
+    def reads_strictly(self) -> bool:
+        """Whether its corpus was read with `corpus.strict`, which the first release lacked."""
+        return bool(self.settings.get("corpus", {}).get("strict"))
+
     def warnings_of(self, kind: WarningKind) -> list[str]:
         return self.warnings_by_kind.get(kind, [])
 

@@ -109,7 +109,7 @@ def test_a_missing_column_is_reported_once(tmp_path):
     assert "no column 'sample_id'" in problem and "rename 'id'" in problem
 
 
-@pytest.mark.parametrize(("heading", "column"), [("start_time", "start"), ("strat", "start"), ("End (ms)", "end")])
+@pytest.mark.parametrize(("heading", "column"), [("start_frame", "start"), ("strat", "start"), ("End (min)", "end")])
 def test_a_column_that_would_silently_go_unread_is_refused(tmp_path, heading, column):
     assert f"Rename it {column!r}" in refusal(write_corpus(tmp_path, [sample(**{heading: 5})]))
 
