@@ -12,6 +12,7 @@ _AFTER_CALL = re.compile(r"\s*(?:$|[,.;:!?…—]|(?:\w+\s+){0,2}?your?\b)", re.
 _REPORTED = re.compile(r"\s+(?:\w+(?:s|ed)|said|told|saw|thought|and)\s", re.IGNORECASE)
 _QUESTION_TO_YOU = re.compile(r"\s+you\b", re.IGNORECASE)
 _AUXILIARIES = {"will", "may", "can"}
+_CONTEXT = 120  # Characters on either side of a name that tell a call from a mention.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +29,12 @@ def name_uses(text: str, names: Sequence[str]) -> list[NameUse]:
         return []
     by_length = sorted(forms, key=len, reverse=True)
     pattern = "|".join(f"({re.escape(form)})" for form in by_length)
-    found = []
+    found, has_capitals = [], not text.islower()
     for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", text, re.IGNORECASE):
-        spoken, before, after = match[0], text[: match.start()], text[match.end() :]
+        spoken, (start, end) = match[0], match.span()
+        before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
         # "mark my words" and "Will you come?" name nobody.
-        if spoken.islower() and not text.islower():
+        if spoken.islower() and has_capitals:
             continue
         if spoken.lower() in _AUXILIARIES and _QUESTION_TO_YOU.match(after):
             continue
