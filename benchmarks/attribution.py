@@ -75,7 +75,7 @@ class Perception:
         work = planning.enrolment_chunks(scene, [clip for clip in self._clips if clip.scene == scene])
         seen = self._perceive(self._decode(list(work)))
         voices, faces = (tuple(one for each in seen for one in getattr(each, kind)) for kind in ("voices", "faces"))
-        return Enrol(self._settings, self._runtime)([Observations(folder, voices, faces)])[0]
+        return Enrol(self._settings, self._runtime)([Observations(folder, voices, faces)])[0].participants
 
     def _perceive(self, chunks: list[Chunk]) -> list[Chunk]:
         if any(chunk.sound for chunk in chunks):

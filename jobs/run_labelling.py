@@ -35,6 +35,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--task", dest="tasks", metavar="NAME", action="append", choices=TASKS, help="by default, sti and pcr")
     add("--query", dest="queries", metavar="TEXT", action="append", help="what grounding or highlights looks for")
     add("--limit", metavar="N", type=options.positive, help="only the first N recordings")
+    add(
+        "--same-people",
+        dest="set",
+        action="append_const",
+        const="enrolment.same_people=true",
+        default=[],
+        help="the recordings of one folder show the same people, who keep their names",
+    )
     options.add_settings_options(parser)
     options.add_resume_options(parser)
     options.add_executor_option(parser)

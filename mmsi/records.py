@@ -121,6 +121,7 @@ class Participant:
     name: str
     voices: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
+    enrolled: bool = field(default=False, repr=False, compare=False)  # Found by a run, in a scene without references.
 
 
 @dataclass(frozen=True, slots=True)

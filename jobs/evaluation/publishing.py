@@ -45,7 +45,7 @@ def publish_tables(
 
     writer.flush()
     record, check = writer.record, writer.lease.check
-    doubts = doubts or SampleWarnings()
+    doubts = doubts or SampleWarnings(of_scenes=workload.notes.warnings)
     files = tables.publish(writer.run, workload.index.finished(), check, tables.SCHEMAS.keys() & record.tables, doubts)
     record.set_warnings("samples", doubts.lines())
     if not plugin_cues:

@@ -52,7 +52,8 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
             # A run on an earlier run's cues has that run's enrolment too.
             source = stored.cues.source
             earlier = {} if source in ("tools", "gold", "reasoner", _PREDICTIONS) else enrolled.read(source)
-            workload.enrolled = earlier | enrolled.read(run)
+            workload.take_enrolment(run)
+            workload.enrolled = earlier | workload.enrolled
             if not named_by_gold:  # An enrolment that has been deleted since must not cost the renaming.
                 workload.enrolled |= dict.fromkeys(workload.scenes_without_references(), ())
             _look(workload)

@@ -7,7 +7,7 @@ from jobs.labelling.preparing import Setup
 from jobs.runner import places
 from mmsi.errors import Refusal
 from mmsi.stages import needs, registry
-from mmsi.stages.builtin import ASR, REASONING, SPEAKER
+from mmsi.stages.builtin import ASR, FOLLOWING, REASONING, SPEAKER
 from mmsi.stages.pools import Plan
 from operators.execution.executor import Executor
 from operators.execution.pipeline import Pipeline
@@ -20,7 +20,7 @@ class Pipelines:
         self._setup, self.executor = setup, executor
         self._whole: Plan | None = None
         self.enrolling = [stage for stage in setup.stages if registry.get(stage).enrols]
-        self.transcribing = [stage for stage in setup.stages if stage in (ASR.name, SPEAKER.name)]
+        self.transcribing = [stage for stage in setup.stages if stage in (ASR.name, SPEAKER.name, FOLLOWING.name)]
         perceiving = needs.perception_stages(setup.request.tasks, setup.settings, given=needs.TRANSCRIPT)
         self.answering = [stage for stage in setup.stages if stage in (*perceiving, REASONING.name)]
 

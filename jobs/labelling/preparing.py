@@ -84,7 +84,7 @@ def prepare(request: LabellingRequest, executor: Executor) -> Setup:
     if unused := unused_scenes(scenes, references):
         say(f"Note: {len(unused):,} of the scenes in --references matched no recording, such as {unused[0]!r}.")
     asked = [task for task in request.tasks if task != SPEECH]
-    settings = suited_to(asked, _offering_nobody(settings))
+    settings = suited_to(asked, needs.with_faces(_offering_nobody(settings)))
     models.check_plugins(settings, asked)
     stages = _stages(request.tasks, settings)
     _require_tuned(request, settings, None)  # By its name first, so that 20 GB of weights need not be reachable.

@@ -62,7 +62,12 @@ def publish(
 
 def _doubts(recording: Recording, transcripts: Transcripts) -> list[StageWarning]:
     parts = filter(None, (transcripts.workload.index.entry(part.sample_id) for part in recording.parts()))
-    return [*recording.measure.warnings, *(warning for part in parts for warning in part.result.cues.warnings)]
+    enrolment = transcripts.workload.notes.warnings.get(recording.scene, ())
+    return [
+        *recording.measure.warnings,
+        *enrolment,
+        *(warning for part in parts for warning in part.result.cues.warnings),
+    ]
 
 
 def _publish_tables(

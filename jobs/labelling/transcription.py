@@ -1,13 +1,13 @@
 """Enrolling each recording's people, and then transcribing and attributing it once, part by part."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from jobs.labelling.pipelines import Pipelines
 from jobs.labelling.preparing import Setup
-from jobs.runner.enrolment import NOBODY, EnrolmentPass
+from jobs.runner.enrolment import NOBODY, EnrolmentPass, scenes_to_enrol
 from jobs.runner.passes import SamplePass
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
@@ -19,7 +19,6 @@ from mmsi.corpus import Corpus
 from mmsi.corpus.references import References
 from mmsi.labelling.recordings import Recording, transcribed
 from mmsi.records import Failure, Participant, Sample, Utterance
-from mmsi.run import enrolled
 from mmsi.run.journal import ENTRY, Entry
 from mmsi.stages import FRAMES, registry
 from operators.execution.batch import Batch
@@ -37,7 +36,8 @@ class Transcripts:
         corpus = corpus_in_memory(storage.join(setup.listing.folder, "samples"), given)
         parts = (Sample(clip, 0) for recording in recordings if "asr" in setup.stages for clip in recording.parts())
         self.workload = Workload(corpus, replace(setup.request, limit=None), parts)
-        self.workload.enrolled = enrolled.read(setup.output) if setup.names_people else {}
+        if setup.names_people:
+            self.workload.take_enrolment(setup.output)
         self.workload.index.add_versions((each.video, each.measure.version) for each in recordings)
 
     def transcribe(self, pipelines: Pipelines) -> bool:
@@ -49,7 +49,8 @@ class Transcripts:
         if not (parts := workload.index.count_pending()):
             return True
         failures = self._enrol(pipelines, parts)
-        pipeline = replace(pipelines.of(pipelines.transcribing, parts), decoder=_OPERATOR, finish=_finish)
+        stages = self._usable(pipelines.transcribing, set(workload.index.scenes(pending=True)))
+        pipeline = replace(pipelines.of(stages, parts), decoder=_OPERATOR, finish=_finish)
         transcribing = _TranscribingPass(workload, self._writer, pipelines.executor, pipeline, request.max_failures)
         transcribing.store = log.add
         transcribing.fail(lambda clip: failures.get(clip.scene))
@@ -77,13 +78,16 @@ class Transcripts:
     def _entries(self, recording: Recording) -> list[Entry | None]:
         return [self.workload.index.entry(clip.sample_id) for clip in recording.parts()]
 
+    def _usable(self, stages: Sequence[str], scenes: Collection[str]) -> list[str]:
+        pictured = any(each.measure.has_picture for each in self._recordings if each.scene in scenes)
+        return [stage for stage in stages if pictured or FRAMES not in registry.get(stage).needs]
+
     def _enrol(self, pipelines: Pipelines, parts: int) -> dict[str, Failure]:
         """Returns the scenes whose enrolment failed. Finding nobody is none: it only leaves no questions."""
-        scenes = set(self.workload.scenes_without_references(pending=True))
+        scenes = set(scenes_to_enrol(self.workload, self._setup.settings))
         if not (scenes and self._setup.names_people):
             return {}
-        pictured = any(each.measure.has_picture for each in self._recordings if each.scene in scenes)
-        stages = [stage for stage in pipelines.enrolling if pictured or FRAMES not in registry.get(stage).needs]
+        stages = self._usable(pipelines.enrolling, scenes)
         pipelines.keep_loaded(stages, parts)
         failures = EnrolmentPass(self.workload, self._writer, pipelines.executor, pipelines.of(stages, parts)).enrol()
         return {scene: failure for scene, failure in failures.items() if failure != NOBODY}

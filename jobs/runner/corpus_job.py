@@ -6,7 +6,7 @@ from typing import Any
 from jobs.runner import models, places
 from jobs.runner.console import say
 from jobs.runner.earlier_cues import EarlierCues
-from jobs.runner.enrolment import EnrolmentPass
+from jobs.runner.enrolment import EnrolmentPass, scenes_to_enrol
 from jobs.runner.opening import CheckedRequest
 from jobs.runner.options import Request
 from jobs.runner.passes import SamplePass
@@ -42,7 +42,9 @@ class CorpusJob(RunJob[R]):
         self.tasks = tasks = self.workload.index.tasks()
         settings = suited_to(tasks, checked.settings)
         models.check_plugins(settings, tasks)
-        perception = needs.stages_to_run(tasks, settings, request.cues)
+        # By all of the corpus, so that --split and --limit do not decide which stages a run has.
+        unreferenced = any(not self.corpus.participants(scene) for scene in self.workload.index.all_scenes())
+        perception = needs.stages_to_run(tasks, settings, request.cues, enrols=unreferenced)
         self.stages = (*perception, *[REASONING.name] * self.HAS_REASONER)
         self.workload.look_at_recordings(needed=bool(perception) or needs.reasoner_uses_media(settings, tasks))
         self.models = models.pin(self.stages, settings, tasks)
@@ -81,9 +83,10 @@ class CorpusJob(RunJob[R]):
         if stored and (self.request.overwrite or fingerprint.differences(stored.fingerprints, perceived)):
             given = workload.reference_files(workload.index.all_scenes())
             self.discards_enrolment = enrolled.is_replaceable(self.output, given)
-        own = enrolled.read(self.output) if stored and not self.discards_enrolment else {}
-        workload.enrolled = (self.earlier.enrolled if self.earlier else {}) | own
-        self.enrols = bool((self.earlier and self.earlier.enrolled) or workload.scenes_without_references())
+        if stored and not self.discards_enrolment:
+            workload.take_enrolment(self.output)
+        workload.enrolled = (self.earlier.enrolled if self.earlier else {}) | workload.enrolled
+        self.enrols = bool((self.earlier and self.earlier.enrolled) or scenes_to_enrol(workload, self.settings))
         workload.look_at_references(workload.index.scenes())
 
     def inputs(self) -> list[str | None]:

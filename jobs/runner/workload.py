@@ -11,7 +11,8 @@ from mmsi import storage
 from mmsi.corpus import Corpus
 from mmsi.errors import Refusal
 from mmsi.records import Clip, Cues, Participant, Sample
-from mmsi.run import inputs
+from mmsi.run import enrolled, inputs
+from mmsi.run.enrolment_notes import Notes
 from mmsi.run.index import SampleIndex
 from mmsi.run.journal import Entry, Inputs
 from mmsi.stages.cue_rows import to_rows
@@ -40,6 +41,7 @@ class Workload:
         self.corpus, self._wants, self._plugin_cues = corpus, wants, plugin_cues
         self.index = SampleIndex()
         self.enrolled: dict[str, tuple[Participant, ...]] = {}
+        self.notes = Notes()
         self.reads_media = False
         self.retried: set[str] = set()
         self._from_gold: dict[str, tuple[Participant, ...]] = {}
@@ -54,7 +56,36 @@ class Workload:
             self._from_gold = {scene: self._named_in_gold(scene) for scene in self.scenes_without_references()}
 
     def participants(self, scene: str) -> tuple[Participant, ...]:
-        return self.corpus.participants(scene) or self._from_gold.get(scene) or self.enrolled.get(scene, ())
+        own = self.enrolled.get(scene, ())
+        if given := self.given(scene):
+            return enrolled.completed(given, own)
+        return self._erased_from(scene, self._from_gold.get(scene) or [replace(who, enrolled=True) for who in own])
+
+    def given(self, scene: str) -> tuple[Participant, ...]:
+        return self._erased_from(scene, self.corpus.participants(scene))
+
+    def _erased_from(self, scene: str, participants: Iterable[Participant]) -> tuple[Participant, ...]:
+        if scene not in self.notes.erased:
+            return tuple(participants)
+        renamed = ((who, self.notes.name_now(scene, who.name)) for who in participants)
+        return tuple(who if name == who.name else Participant(name) for who, name in renamed)
+
+    def take_enrolment(self, run: str) -> None:
+        self.enrolled, self.notes = enrolled.read(run), Notes.read(run)
+
+    def scenes_to_complete(self) -> list[str]:
+        """Only before their first result, so that all of a scene's results have the same references."""
+        partial = [
+            scene
+            for scene in self.index.scenes(pending=True)
+            if scene in self._peopled and any(bool(who.voices) != bool(who.images) for who in self.given(scene))
+        ]
+        return [
+            scene
+            for scene in partial
+            if self.participants(scene) == self.given(scene)
+            and not any(self.index.entry(sample.clip.sample_id) for sample in self.index.of_scene(scene))
+        ]
 
     def reference_files(self, scenes: Iterable[str]) -> Iterator[str]:
         return (file for scene in scenes for who in self.participants(scene) for file in (*who.voices, *who.images))
@@ -106,7 +137,7 @@ class Workload:
         self.index.add_entries(entries)
         changes = Changes()
         for sample, entry in self.index.stored():
-            now, failure = self.inputs_of(sample.clip), entry.result.failure
+            now, failure = entry.inputs.comparable(self.inputs_of(sample.clip)), entry.result.failure
             if (failure and (retry_failed or failure.transient)) or (now != entry.inputs and (failure or redo_changed)):
                 self.retried.add(sample.clip.sample_id)
             elif now != entry.inputs:
@@ -164,6 +195,7 @@ class Changes:
             self._examples.setdefault(what, []).append(sample_id)
 
     def compare(self, sample_id: str, was: Inputs, now: Inputs) -> None:
+        now = was.comparable(now)
         for part, what in _WHAT_CHANGED.items():
             if getattr(was, part) != getattr(now, part):
                 self.add(what, sample_id)

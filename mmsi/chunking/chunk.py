@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mmsi.enrolment.matching import Prints
+from mmsi.faces.tracks import Track
 from mmsi.media import Frame, FrameRequest, Sound
 from mmsi.records import Box, Clip, Cues, Participant, Person, StageWarning, Word
 
@@ -54,6 +56,25 @@ class Observations:
     folder: str  # Where its reference files go.
     voices: tuple[VoiceObservation, ...]
     faces: tuple[FaceObservation, ...]
+    tracks: tuple[Track, ...] = ()
+    given: tuple[Participant, ...] = ()  # If the scene has references: then it only completes them.
+    known: Mapping[str, Prints] = field(default_factory=dict)  # By name: those, or the people of earlier recordings.
+    reserved: frozenset[str] = frozenset()  # Other names that a new person must not get.
+
+    @classmethod
+    def of(cls, folder: str, chunks: Sequence["Chunk"]) -> "Observations":
+        voices, faces, tracks = (
+            tuple(each for chunk in chunks for each in getattr(chunk, kind)) for kind in ("voices", "faces", "tracks")
+        )
+        given = chunks[0].participants if chunks else ()
+        return cls(folder, voices, faces, tracks, given, {name: own for c in chunks for name, own in c.known.items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolment:
+    participants: tuple[Participant, ...]
+    prints: Mapping[str, Prints] = field(default_factory=dict)  # By name.
+    warnings: tuple[StageWarning, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +93,8 @@ class Chunk:
     people: Mapping[str, tuple[Person, ...]] = field(default_factory=dict)  # By sample id.
     voices: tuple[VoiceObservation, ...] = ()
     faces: tuple[FaceObservation, ...] = ()
+    tracks: tuple[Track, ...] = ()
+    known: Mapping[str, Prints] = field(default_factory=dict)  # When enrolling: of the participants' references.
     outputs: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)  # Of plug-ins: see `with_cue`.
     warnings: tuple[tuple[StageWarning, float, float], ...] = ()  # Each with the span that it is about.
 
@@ -82,6 +105,10 @@ class Chunk:
     def warnings_of(self, clip: Clip) -> tuple[StageWarning, ...]:
         clip_end = math.inf if clip.end is None else clip.end
         return tuple(dict.fromkeys(each for each, start, end in self.warnings if start < clip_end and end > clip.start))
+
+    def knowing(self, prints: Mapping[str, Prints]) -> "Chunk":
+        added = {name: own.completed(self.known.get(name, Prints())) for name, own in prints.items()}
+        return replace(self, known={**self.known, **added})
 
     def with_cue(self, name: str, records: Mapping[str, Sequence[Any]]) -> "Chunk":
         """This chunk with the records of one kind of cue, by sample id."""

@@ -57,7 +57,7 @@ def group_voices(observations: Sequence[VoiceObservation], settings: Settings) -
     if not observations:
         return []
     pieces = sorted(observations, key=lambda piece: (piece.video, piece.start))
-    scale = pieces[0].scale if isinstance(pieces[0], VoicePiece) else GE2E_SCALE
+    scale = scale_of(pieces)
     embeddings = unit(np.array([piece.embedding for piece in pieces], np.float64))
     seconds = np.array([piece.end - piece.start for piece in pieces])
     sample = _sample_for_counting(embeddings, seconds)
@@ -65,14 +65,33 @@ def group_voices(observations: Sequence[VoiceObservation], settings: Settings) -
 
     similar = embeddings @ voices.T
     labels = similar.argmax(axis=1)
-    # The best pieces for a reference are like their own voice, unlike the next one, and long.
-    ranked = np.sort(similar, axis=1)
-    quality = ranked[:, -1] - (0.5 * ranked[:, -2] if len(voices) > 1 else 0)
+    quality = _quality(similar)
     members = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist())]
     return [
         VoiceGroup(tuple(pieces[at] for at in own), _reference([pieces[at] for at in own[np.argsort(-quality[own])]]))
         for own in members
     ]
+
+
+def scale_of(pieces: Sequence[VoiceObservation]) -> VoiceScale:
+    return pieces[0].scale if isinstance(pieces[0], VoicePiece) else GE2E_SCALE
+
+
+def with_references(voices: Sequence[Sequence[VoiceObservation]]) -> list[VoiceGroup]:
+    """For pieces that are grouped already."""
+    sounds = [unit(np.array([piece.embedding for piece in voice], np.float64)) for voice in voices]
+    means = unit(np.array([own.mean(axis=0) for own in sounds])) if voices else np.zeros((0, 0))
+    groups = []
+    for voice, own in zip(voices, sounds, strict=True):
+        ranked = [voice[at] for at in np.argsort(-_quality(own @ means.T))]
+        groups.append(VoiceGroup(tuple(voice), _reference(ranked)))
+    return groups
+
+
+def _quality(similar: Floats) -> Floats:
+    """The best pieces for a reference are like their own voice, and unlike the next one."""
+    ranked = np.sort(similar, axis=1)
+    return ranked[:, -1] - (0.5 * ranked[:, -2] if similar.shape[1] > 1 else 0)
 
 
 def _sample_for_counting(embeddings: Floats, seconds: Floats) -> Labels:

@@ -11,7 +11,9 @@ _LEAST_SHARE = 0.6  # Of a seam's length. Neighbouring tiles may be alike in pla
 
 def tile_at(image: Image.Image, points: NDArray[np.complex128]) -> NDArray[np.float64]:
     """A number for each point, which is the same only if no seam runs between them."""
-    across, down = (image.resize(size, Image.Resampling.NEAREST) for size in ((image.width, _LINES), (_LINES, image.height)))
+    across, down = (
+        image.resize(size, Image.Resampling.NEAREST) for size in ((image.width, _LINES), (_LINES, image.height))
+    )
     columns, rows = _seams(np.asarray(across.convert("L"), np.int16)), _seams(np.asarray(down.convert("L"), np.int16).T)
     return np.searchsorted(columns, points.real) + 1000.0 * np.searchsorted(rows, points.imag)
 

@@ -15,10 +15,11 @@ STEP = 0.08  # Seconds between frames: a syllable lasts two or three of them.
 CELL_SECONDS = 8.0  # Tracking starts afresh on this grid, so a track depends on the recording alone.
 LONGEST_GAP = 1.1  # Seconds for which a face may go unseen.
 
-_SAME_PLACE = 0.4  # Intersection over union.
-_LEAST_READINGS = 12
-_STILL_CHANGE = 0.012
+_SAME_PLACE = 0.3  # Intersection over union.
+_LEAST_READINGS = 15
+_STILL_CHANGE, _NOISE, _FIXED_MOUTH = 0.009, 0.05, 0.005
 _FRONTAL = 0.7  # Radians. Beyond this the embeddings of different people come close.
+CLEAR = 0.37  # The clarity at that angle.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -65,12 +66,20 @@ class Track:
     def is_still(self) -> bool:
         """A photograph. A living face blinks and breathes."""
         changes = self.changes[~np.isnan(self.changes)]
-        return len(changes) >= _LEAST_READINGS and float(np.quantile(changes, 0.9)) < _STILL_CHANGE
+        if len(changes) < _LEAST_READINGS:
+            return False
+        usual, most = np.quantile(changes, [0.5, 0.95])
+        # Noise is steady, and life comes in bursts.
+        return bool(most < _STILL_CHANGE or (most < min(_NOISE, 1.5 * usual) and np.nanstd(self.mouths) < _FIXED_MOUTH))
 
     @property
     def clarities(self) -> Floats:
         """How well each embedding shows the face, from 0 to 1."""
-        return np.exp(-((np.nan_to_num(self.poses[self.embedded], nan=2.0) / _FRONTAL) ** 2).sum(axis=1))
+        return clarity(self.poses[self.embedded])
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.clarities.max(initial=0) >= CLEAR)
 
     @property
     def embedding(self) -> Floats | None:
@@ -78,6 +87,10 @@ class Track:
 
 
 _BY_READING = [field.name for field in fields(Track)][3:-1]
+
+
+def clarity(poses: Floats) -> Floats:
+    return np.exp(-((poses / _FRONTAL) ** 2).sum(axis=-1))
 
 
 def box_of(row: Floats) -> Box:
@@ -107,10 +120,13 @@ def _stacked(one: Floats, other: Floats) -> Floats:
 
 def _continues(earlier: Track, later: Track, same_person: float) -> bool:
     edge = round(later.start / CELL_SECONDS) * CELL_SECONDS
-    if later.after_cut or abs(later.start - edge) > STEP or not 0 < later.start - earlier.end < LONGEST_GAP:
+    if later.after_cut or abs(later.start - edge) > LONGEST_GAP / 2 or not 0 < later.start - earlier.end < LONGEST_GAP:
         return False
     # Only the later one's first embedding, so that the join does not depend on how much of it was read.
-    both = earlier.embedding is not None and later.embedded[0]
-    if both and np.linalg.norm(earlier.embedding - later.embeddings[0]) > same_person:
-        return False
+    if earlier.is_clear and later.embedded[0] and later.clarities[0] >= CLEAR:
+        return bool(np.linalg.norm(later.embeddings[0] - earlier.embedding) <= same_person) and _meet(earlier, later)
+    return _meet(earlier, later)
+
+
+def _meet(earlier: Track, later: Track) -> bool:
     return iou(box_of(earlier.boxes[-1]), box_of(later.boxes[0])) >= _SAME_PLACE

@@ -5,23 +5,24 @@ import json
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from mmsi import storage
 from mmsi.corpus.problems import Problems
 from mmsi.corpus.references import read_references
 from mmsi.corpus.writing import write_references
 from mmsi.records import Participant
-from mmsi.run import layout, ownership, record
+from mmsi.run import enrolment_notes, layout, ownership, record
 
 TABLE = layout.ENROLMENT
 _RECEIPT = f"{layout.JOURNAL}/enrolment.json"
+_OWN_FILE = re.compile(r"/references/[\w-]*-[0-9a-f]{8}/[\w-]*-[0-9a-f]{8}\.(wav|png)$")
 Scenes = dict[str, tuple[Participant, ...]]
 
 
 def folder_of(run: str, scene: str) -> str:
     """A scene's name may hold anything, so it is no file name as it stands."""
-    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", scene)[:40]
-    return storage.join(run, "references", f"{readable}-{_digest(scene.encode())[:8]}")
+    return storage.join(run, "references", f"{_readable(scene)}-{_digest(scene.encode())[:8]}")
 
 
 def read(run: str) -> Scenes:
@@ -41,9 +42,24 @@ def write(run: str, scenes: Mapping[str, Sequence[Participant]]) -> None:
     record.write_json(run, _RECEIPT, {"sha256": None if edited else _table_digest(run)})
 
 
+def completed(given: Sequence[Participant], stored: Sequence[Participant]) -> tuple[Participant, ...]:
+    """`given`, with the voices and pictures that they lacked and enrolment has cut for them."""
+
+    def gained(files: Sequence[str]) -> tuple[str, ...]:
+        return tuple(filter(_OWN_FILE.search, files))
+
+    found = {who.name: who for who in stored}
+    return tuple(
+        replace(who, voices=who.voices or gained(own.voices), images=who.images or gained(own.images))
+        if (own := found.get(who.name))
+        else who
+        for who in given
+    )
+
+
 def write_file(folder: str, participant: str, suffix: str, content: bytes) -> str:
     """The name holds a digest of the content, so that a file which a user has replaced can be told from ours."""
-    location = storage.join(folder, f"{participant}-{_digest(content)[:8]}{suffix}")
+    location = storage.join(folder, f"{_readable(participant)}-{_digest(content)[:8]}{suffix}")
     storage.write(location, content)
     return location
 
@@ -67,7 +83,9 @@ def is_replaceable(run: str, given: Iterable[str]) -> bool:
 
 
 def remove(run: str) -> None:
-    ownership.remove(run, [_RECEIPT, TABLE, *(file.removeprefix(f"{run}/") for file in _own_files(run))])
+    ownership.remove(
+        run, [_RECEIPT, enrolment_notes.FILE, TABLE, *(file.removeprefix(f"{run}/") for file in _own_files(run))]
+    )
 
 
 def _own_files(run: str) -> list[str]:
@@ -78,6 +96,10 @@ def _own_files(run: str) -> list[str]:
         for file in (*who.voices, *who.images)
         if file.startswith(f"{folder_of(run, scene)}/") and storage.exists(file)
     ]
+
+
+def _readable(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:40]
 
 
 def _digest(content: bytes) -> str:

@@ -13,7 +13,7 @@ from mmsi.settings import Settings
 from mmsi.settings.loading import flatten
 from mmsi.settings.releases import EARLIER_DEFAULTS
 from mmsi.stages import registry
-from mmsi.stages.builtin import REASONING
+from mmsi.stages.builtin import FOLLOWING, REASONING
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 
 # Neither has a pool, and so no declaration. Raise them as `Stage.version` is raised.
@@ -37,6 +37,8 @@ def fingerprints(
     for stage in map(registry.get, stages):
         found[stage.name] = _section(stage.name, settings, revisions) | {stage.name + _VERSION: stage.version}
         found[stage.name] |= {key: values[key] for key in stage.depends_on}
+    if FOLLOWING.name in found:  # Where every run has it, since stages are compared only if both runs have them.
+        found["decode"]["faces.enabled"] = True
     if REASONING.name in found:
         found[REASONING.name] |= _prompts(settings, tasks)
     # As if a stage of its own, so that a run without these tasks neither stores it nor is held to it.

@@ -19,6 +19,7 @@ from mmsi.run import layout, ownership
 
 T = TypeVar("T")
 
+ERASED = "erased"
 _MOST_ENTRIES_A_FILE = 2_000
 _FILES_READ_AT_ONCE = 8
 
@@ -30,6 +31,10 @@ class Inputs:
     media: str  # The recording and the span.
     references: str
     question: str  # The task, the pronoun, and any cues that were given.
+
+    def comparable(self, now: "Inputs") -> "Inputs":
+        """`now`, less the digests that an erasure has voided: that result stays while its recording does."""
+        return Inputs(now.media, ERASED, ERASED) if self.references == ERASED else now
 
 
 @dataclass(frozen=True, slots=True)

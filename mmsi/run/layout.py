@@ -15,12 +15,12 @@ JOURNAL = "_journal"
 ATTEMPTS = f"{JOURNAL}/attempts"
 REQUESTS = f"{JOURNAL}/requests.json"
 
-_ANSWERS = ("answers", "utterances", "people", "events", "failures", "warnings", "scores")
+_ANSWERS = ("answers", "utterances", "people", "faces", "looks", "events", "failures", "warnings", "scores")
 TABLES: dict[Kind, tuple[str, ...]] = {
     "evaluation": _ANSWERS,
     "labelling": (*_ANSWERS, "recordings", "transcripts"),
     "traces": ("traces", "attempts", "failures"),
-    "cues": ("utterances", "people", "failures", "warnings"),
+    "cues": ("utterances", "people", "faces", "looks", "failures", "warnings"),
 }
 FILES: dict[Kind, tuple[str, ...]] = {
     "evaluation": (METRICS, REPORT),

@@ -12,7 +12,13 @@ _SHOWN = 5
 class SampleWarnings:
     """Counts the rows as it gives them. In a labelling run, a recording's doubts are not repeated for its questions."""
 
-    def __init__(self, of_recordings: Mapping[Recording, Sequence[StageWarning]] | None = None) -> None:
+    def __init__(
+        self,
+        of_recordings: Mapping[Recording, Sequence[StageWarning]] | None = None,
+        of_scenes: Mapping[str, Sequence[StageWarning]] | None = None,
+    ) -> None:
+        """A scene's doubts go to its first sample."""
+        self._of_scenes = dict(of_scenes or {})
         self._of_recordings = {each.video: (each.name, found) for each, found in (of_recordings or {}).items()}
         self._count = self._warned = 0
         self._examples: dict[str, str] = {}
@@ -23,7 +29,8 @@ class SampleWarnings:
 
     def of_sample(self, sample: Sample, result: Result) -> Iterator[dict[str, str]]:
         _, said = self._of_recordings.get(sample.clip.video or "", ("", ()))
-        return self._rows(result.sample_id, (each for each in result.cues.warnings if each not in said))
+        found = (*self._of_scenes.pop(sample.clip.scene, ()), *result.cues.warnings)
+        return self._rows(result.sample_id, (each for each in found if each not in said))
 
     def lines(self) -> list[str]:
         if not self._count:

@@ -44,6 +44,18 @@ SCHEMAS = {
     "people": pa.schema(
         [_ID, ("participant", pa.string()), _required("box", pa.list_(pa.float64())), ("score", pa.float64())]
     ),
+    "faces": pa.schema(
+        [
+            _ID,
+            ("participant", pa.string()),
+            _required("time", pa.float64()),
+            _required("box", pa.list_(pa.float64())),
+            _required("speaking", pa.float64()),
+        ]
+    ),
+    "looks": pa.schema(
+        [_ID, *(_required(name, pa.string()) for name in ("participant", "target")), *_TIMES, ("score", pa.float64())]
+    ),
     "events": pa.schema([_ID, *_TIMES, ("text", pa.string()), ("score", pa.float64())]),
     "failures": pa.schema([_ID, _required("stage", pa.string()), _required("reason", pa.string())]),
     "warnings": pa.schema([_ID, _required("stage", pa.string()), _required("message", pa.string())]),
@@ -88,8 +100,9 @@ def _rows(sample: Sample, result: Result, warnings: SampleWarnings) -> Iterator[
             yield "events", _fields(event)
     for turn in result.cues.utterances:
         yield "utterances", turn_row(turn)
-    for person in result.cues.people:
-        yield "people", _fields(person)
+    for table in ("people", "faces", "looks"):
+        for each in getattr(result.cues, table):
+            yield table, _fields(each)
 
 
 def turn_row(turn: Utterance) -> dict[str, Any]:

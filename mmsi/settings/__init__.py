@@ -70,6 +70,8 @@ class TracesSettings(Section):
 class EnrolmentSettings(Section):
     people: int | None = Field(default=None, ge=1)
     """How many people each scene without references holds, if known."""
+    same_people: bool = False
+    """Match people across the recordings of one folder, as `--same-people` does."""
 
 
 class ClusterSettings(Section):

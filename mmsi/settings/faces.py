@@ -1,7 +1,7 @@
 """Settings of the stage that follows faces."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,8 @@ MEDIAPIPE, DLIB, SYNCHRONY = "mediapipe", "dlib", "synchrony"
 
 
 class FacesSettings(StageSettings):
+    OPERATIONAL: ClassVar[frozenset[str]] = StageSettings.OPERATIONAL | {"enabled", "looks_in_prompt", "use_looks"}
+
     enabled: Literal["auto"] | bool = "auto"
     """`auto` is on in `label`, and in `eval` only for the scenes that have no references."""
     landmarks: str = Field(default=MEDIAPIPE, min_length=1)

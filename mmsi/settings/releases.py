@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "enrolment.same_people": (False,),
+    "faces.enabled": (False,),
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
 }

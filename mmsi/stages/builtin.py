@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from mmsi.attribution.turns import utterances_of
-from mmsi.records import Person, Utterance
+from mmsi.records import Face, Look, Person, Utterance
 from mmsi.settings import AsrSettings, PeopleSettings, ReasoningSettings, Settings, SpeakerSettings
+from mmsi.settings.faces import FacesSettings
 from mmsi.stages.declarations import FRAMES, IMAGES, SOUND, VOICES, Cue, Input, Resources, Stage
 from mmsi.tasks import temporal_tasks
 
@@ -22,6 +23,8 @@ PEOPLE = Cue(
     cut=lambda chunk, clip: chunk.people.get(clip.sample_id, ()),
     gold=lambda sample: sample.gold.people,
 )
+FACES = Cue("faces", Face)
+LOOKS = Cue("looks", Look, gold=lambda sample: sample.gold.looks)
 
 _NAMING = ("attribution", "enrolment.people")
 _BATCH_WITHOUT_MODEL = {"turn-taking": 256, "openai": 16}
@@ -52,7 +55,7 @@ SPEAKER = Stage(
     needs=(SOUND, VOICES, WORDS),
     gives=(UTTERANCES,),
     resources=Resources(32, gpu_batch_size=64, has_model=True),
-    depends_on=_NAMING,
+    depends_on=(*_NAMING, "enrolment.same_people"),
     enrols=True,
 )
 DETECTION = Stage(
@@ -65,6 +68,17 @@ DETECTION = Stage(
     depends_on=_NAMING,
     enrols=True,
 )
+FOLLOWING = Stage(
+    name="faces",
+    settings=FacesSettings,
+    operator="operators.faces.operator:FollowFaces",
+    needs=(FRAMES, IMAGES),
+    gives=(FACES, LOOKS),
+    resources=Resources(4, gpu_batch_size=4, has_model=True),
+    frames=lambda clip, settings: (),  # It reads its own.
+    depends_on=(*_NAMING, "asr.voice_threshold"),
+    enrols=True,
+)
 # It comes last, and takes questions where the others take chunks. The settings choose its cues and the clip's media.
 REASONING = Stage(
     name="reasoning",
@@ -72,7 +86,8 @@ REASONING = Stage(
     operator="operators.reasoning.operator:Reason",
     needs=(VOICES, IMAGES),
     resources=_reasoning_resources,
+    depends_on=("faces.looks_in_prompt", "faces.use_looks"),
 )
 
 # Listed here and not as entry points, since `ray job submit --working-dir` runs the project without installing it.
-BUILT_IN = {stage.name: stage for stage in (ASR, SPEAKER, DETECTION, REASONING)}
+BUILT_IN = {stage.name: stage for stage in (ASR, SPEAKER, DETECTION, FOLLOWING, REASONING)}

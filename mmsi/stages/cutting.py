@@ -7,7 +7,7 @@ from mmsi.chunking.chunk import Chunk, Question, end_of
 from mmsi.records import Clip, Cues, Failure, Result
 from mmsi.settings import Settings
 from mmsi.stages import reasoner_inputs, registry
-from mmsi.stages.builtin import PEOPLE, UTTERANCES
+from mmsi.stages.builtin import FACES, LOOKS, PEOPLE, UTTERANCES
 from mmsi.stages.cue_rows import to_rows
 from mmsi.stages.declarations import Cue
 from mmsi.tasks import TASKS
@@ -32,7 +32,7 @@ def cut(chunk: Chunk, settings: Settings, *, reasoner: bool = True) -> Iterator[
 
 def _cues(chunk: Chunk, clip: Clip, settings: Settings) -> Cues:
     turns = UTTERANCES.of(chunk, clip) if clip.transcript is None else clip.transcript
-    cues = clip.cues or Cues(turns, PEOPLE.of(chunk, clip))
+    cues = clip.cues or Cues(turns, PEOPLE.of(chunk, clip), faces=FACES.of(chunk, clip), looks=LOOKS.of(chunk, clip))
     warnings = tuple(dict.fromkeys((*cues.warnings, *chunk.warnings_of(clip))))
     if TASKS[clip.task].has_participants:
         return replace(cues, warnings=warnings)

@@ -8,9 +8,9 @@ from mmsi.chunking.chunk import end_of
 from mmsi.errors import Refusal
 from mmsi.media import FrameRequest
 from mmsi.records import Clip
-from mmsi.settings import Settings
+from mmsi.settings import Settings, loading
 from mmsi.stages import reasoner_inputs, registry
-from mmsi.stages.builtin import BUILT_IN, PEOPLE, UTTERANCES, WORDS
+from mmsi.stages.builtin import BUILT_IN, FACES, PEOPLE, UTTERANCES, WORDS
 from mmsi.stages.declarations import FRAMES, MEDIA, SOUND
 from mmsi.tasks import STI
 
@@ -49,12 +49,19 @@ def perception_stages(tasks: Iterable[str], settings: Settings, given: Collectio
     return stages_giving(wanted.difference(given), settings)
 
 
-def stages_to_run(tasks: Iterable[str], settings: Settings, cues: str) -> tuple[str, ...]:
-    """The perception stages of a run with this `--cues`."""
+def stages_to_run(tasks: Iterable[str], settings: Settings, cues: str, *, enrols: bool = False) -> tuple[str, ...]:
+    """The perception stages of a run with this `--cues`. `enrols` says that some scene has no references."""
+    if enrols:
+        settings = with_faces(settings)
     if cues == "gold":
         labelled = [cue.name for cue in (PEOPLE, *registry.plugin_cues(settings)) if cue.gold]
-        return perception_stages(tasks, settings, [*TRANSCRIPT, *labelled])
+        return perception_stages(tasks, settings, [*TRANSCRIPT, FACES.name, *labelled])
     return perception_stages(tasks, settings) if cues == "tools" else ()
+
+
+def with_faces(settings: Settings) -> Settings:
+    """With `faces.enabled=auto` taken as true."""
+    return loading.changed(settings, {"faces.enabled": True}) if settings.faces.enabled == "auto" else settings
 
 
 def reasoner_uses_media(settings: Settings, tasks: Iterable[str] = (STI.name,)) -> bool:
@@ -70,7 +77,7 @@ def of_clip(clip: Clip, settings: Settings, *, enrolling: bool = False, reasoner
     span = clip.start, end_of(clip)
     if enrolling:
         return Needs(windows.sound_span(*span, settings), tuple(frame_sampling.enrolment_frames(clip, settings)))
-    given = {*TRANSCRIPT, PEOPLE.name, *clip.cues.extra} if clip.cues else set()
+    given = {*TRANSCRIPT, PEOPLE.name, FACES.name, *clip.cues.extra} if clip.cues else set()
     if clip.transcript is not None:
         given |= TRANSCRIPT
     stages = [registry.get(name) for name in perception_stages([clip.task], settings, given)]

@@ -54,6 +54,7 @@ def cues_needed(task_name: str, settings: Settings) -> frozenset[str]:
     }
     task = TASKS[task_name]
     added = [cue.name for cue in plugin_cues(settings)] if task.has_participants else []
+    added += ["faces"] if task.has_participants and settings.faces.enabled is True else []
     return frozenset([*(cue for cue in task.cues if wanted[cue]), *added])
 
 

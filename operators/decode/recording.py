@@ -62,7 +62,9 @@ class Recording:
         if self.has_picture:
             intact = (time for time in times if time <= min(self._cut_at, self.duration))
             with self._demuxer.source.decoding():
-                yield from picture.read_pictures(self._demuxer, self._origin, self._origin + self.duration, intact, size)
+                yield from picture.read_pictures(
+                    self._demuxer, self._origin, self._origin + self.duration, intact, size
+                )
 
     def _require_intact_until(self, time: float) -> None:
         """Raise if the file breaks off before `time`."""

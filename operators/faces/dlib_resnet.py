@@ -24,7 +24,9 @@ _WEIGHTS = PackagedWeights(
 )
 _SIZE = 150
 # Where it was trained to find the corners of the eyes, from the left, and the base of the nose.
-_TEMPLATE = (np.array([0.121 + 0.214j, 0.334 + 0.229j, 0.646 + 0.229j, 0.860 + 0.213j, 0.490 + 0.628j]) + 0.25 + 0.25j) / 1.5
+_TEMPLATE = (
+    np.array([0.121 + 0.214j, 0.334 + 0.229j, 0.646 + 0.229j, 0.860 + 0.213j, 0.490 + 0.628j]) + 0.25 + 0.25j
+) / 1.5
 _MEAN_COLOUR = (122.782, 117.001, 104.298)
 _BLOCKS = (32, 32, 32, -64, 64, 64, 64, -128, 128, 128, -256, 256, 256, -256)  # Channels; a negative one halves.
 _LAYER = re.compile(rb"\x01\x05con_4|\x01\x07affine_|\x01\x04fc_2")
@@ -66,7 +68,9 @@ def _added(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
     return total
 
 
-def _fused(shape: tuple[int, ...], convolution: torch.Tensor, affine: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _fused(
+    shape: tuple[int, ...], convolution: torch.Tensor, affine: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
     (scale, shift), channels = affine.view(2, -1), shape[0]
     return convolution[:-channels].view(shape) * scale.view(-1, 1, 1, 1), convolution[-channels:] * scale + shift
 

@@ -139,7 +139,9 @@ class MediaPipe:
             anchor = complex(left, top) + complex(column + 0.5, row + 0.5) / _ANCHORS * side
             centre, size, *points = (shapes[index, ::2] + 1j * shapes[index, 1::2]) / _SIZE * side
             confidence = float(expit(logits[index, 0]))
-            found.append(DetectedFace(anchor + complex(centre), float(size.real), confidence, anchor + np.array(points)))
+            found.append(
+                DetectedFace(anchor + complex(centre), float(size.real), confidence, anchor + np.array(points))
+            )
         return _distinct(found)
 
 

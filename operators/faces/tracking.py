@@ -14,7 +14,7 @@ from PIL import Image
 from mmsi.attribution.boxes import inside
 from mmsi.attribution.cuts import is_cut
 from mmsi.faces.split_screens import tile_at
-from mmsi.faces.tracks import LONGEST_GAP, Floats, Track
+from mmsi.faces.tracks import CLEAR, LONGEST_GAP, Floats, Track, clarity
 from operators.faces import motion
 from operators.faces.dlib_resnet import DlibResNet, aligned
 from operators.faces.mediapipe_models import DetectedFace, MediaPipe, Mesh
@@ -39,6 +39,10 @@ class _Reading:
     eyes: float = math.nan
     tile: float = math.nan
     embedding: Floats | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.embedding is not None and bool(clarity(np.array(self.pose)) >= CLEAR)
 
 
 @dataclass(slots=True, eq=False)
@@ -76,7 +80,7 @@ class Tracker:
                 unmeshed = any(each.patch is None for each in current)
                 search = bool(cut or replaced or unmeshed) or time - searched_at >= _SMALL_FACES_SECONDS
                 detected_at, searched_at = time, time if search else searched_at
-                new = self._detect(current, time, image, search, after_cut=bool(cut or replaced))
+                new = self._detect(current, time, image, search, after_cut=cut)
                 current, every = current + new, every + new
                 _note_tiles([each.last for each in current if each.last.time == time], image)
         return [self._track(video, size, each) for each in every]
@@ -101,7 +105,7 @@ class Tracker:
             if mesh and not any(_coincide(each.last.region, mesh.region) for each in current + new if each is not face):
                 if not self._read(face, time, image, mesh):
                     current.remove(face)
-                    known, face = None, _Followed(after_cut=True)
+                    known, face = None, _Followed(after_cut)
                     self._read(face, time, image, mesh)
             elif not mesh and (known or found.confidence >= _SURE):
                 face.readings.append(_Reading(time, found.region, pose=(found.yaw, 0.0)))
@@ -122,7 +126,7 @@ class Tracker:
                 reading.eyes = self._models.iris_offset(image, mesh)
             if sudden or time - face.embedded_at >= _EMBED_SECONDS:
                 reading.embedding = self._recogniser([aligned(image, mesh.alignment_points)])[0]
-                known = [each.embedding for each in face.readings if each.embedding is not None]
+                known = [each.embedding for each in face.readings if each.is_clear] if reading.is_clear else []
                 if known and np.linalg.norm(np.array(known) - reading.embedding, axis=1).min() > self._other_person:
                     return False
                 face.embedded_at = time

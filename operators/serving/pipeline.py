@@ -55,10 +55,8 @@ class RequestPipeline:
         clip = upload.clip
         stages = [name for name in needs.perception_stages([clip.task], self._settings) if registry.get(name).enrols]
         observed = await self._run_stages(["decode", *stages], planning.enrolment_chunks(clip.scene, [clip]), upload)
-        voices = tuple(voice for chunk in observed for voice in chunk.voices)
-        faces = tuple(face for chunk in observed for face in chunk.faces)
-        enrolled = await self._send("enrolment", [Observations("", voices, faces)], upload)
-        [participants] = enrolled.batch.work
+        enrolled = await self._send("enrolment", [Observations.of("", observed)], upload)
+        participants = enrolled.batch.work[0].participants
         if not participants:
             raise Failed(Failure("enrolment", _NOBODY))
         return Upload(clip, participants, {**upload.files, **enrolled.files})

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmsi.chunking.chunk import Chunk, Question
+from mmsi.chunking.chunk import Chunk, Enrolment, Question
 from mmsi.errors import ModelError
 from mmsi.records import Failure, Result
 from operators.execution.batch import Batch, OperatorSpec, failed
@@ -65,4 +65,6 @@ def _with_reference_files(done: Batch) -> Payload:
         files[name := reference_name(content, location)] = content
         return name
 
-    return Payload(replace(done, work=tuple(renamed(scene, taken) for scene in done.work)), files)
+    return Payload(
+        replace(done, work=tuple(Enrolment(renamed(scene.participants, taken)) for scene in done.work)), files
+    )

@@ -9,6 +9,7 @@ from mmsi.attribution.speech import LAG, name_segment, name_words, snippets, spe
 from mmsi.attribution.voice_prints import Floats, VoicePrints
 from mmsi.chunking.chunk import Chunk, Transcription, end_of
 from mmsi.chunking.windows import windows_of
+from mmsi.enrolment.matching import Prints
 from mmsi.enrolment.voices import VoicePiece, pieces_of
 from mmsi.media import Sound
 from mmsi.records import Participant, Word
@@ -102,7 +103,7 @@ class NameSpeakers:
         requests = [(chunk.sound or nothing, self._pieces(chunk)) for chunk in chunks]
         return [
             replace(
-                chunk,
+                chunk.knowing(self._known(chunk)),
                 voices=tuple(
                     VoicePiece(chunk.video or "", start, end, embedding.astype(np.float32), self._scale)
                     for (start, end), embedding in zip(spans, embeddings, strict=True)
@@ -110,6 +111,12 @@ class NameSpeakers:
             )
             for chunk, (_, spans), embeddings in zip(chunks, requests, self._embedded(requests), strict=True)
         ]
+
+    def _known(self, chunk: Chunk) -> dict[str, Prints]:
+        if not (voiced := _with_voices(chunk)):
+            return {}
+        embeddings = self._references([Speakers(voiced)])[0].embeddings.tolist()
+        return {who.name: Prints(None, tuple(own), self._scale) for who, own in zip(voiced, embeddings, strict=True)}
 
     def _pieces(self, chunk: Chunk) -> list[Span]:
         if chunk.sound is None:

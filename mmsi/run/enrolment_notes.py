@@ -1,0 +1,45 @@
+"""What a run keeps of its enrolment beside the reference files."""
+
+import hashlib
+
+from pydantic import BaseModel, ValidationError
+
+from mmsi import storage
+from mmsi.enrolment.matching import Prints
+from mmsi.errors import Refusal
+from mmsi.records import StageWarning
+from mmsi.run import layout
+
+FILE = f"{layout.JOURNAL}/enrolment-notes.json"
+
+
+def name_digest(scene: str, name: str) -> str:
+    return hashlib.sha256(f"{scene}\0{name}".encode()).hexdigest()[:16]
+
+
+class KnownPerson(BaseModel):
+    prints: Prints
+    scene: str  # Where they were first enrolled.
+    file: str  # The name of one of their reference files there, by which a name that the user edits is followed.
+
+
+class Notes(BaseModel):
+    warnings: dict[str, tuple[StageWarning, ...]] = {}  # By scene.
+    people: dict[str, dict[str, KnownPerson]] = {}  # Under --same-people: by folder, then by name.
+    erased: dict[str, dict[str, str]] = {}  # By scene: a digest of each erased name, and the name in its place.
+
+    def name_now(self, scene: str, name: str) -> str:
+        return self.erased[scene].get(name_digest(scene, name), name) if scene in self.erased else name
+
+    @classmethod
+    def read(cls, run: str) -> "Notes":
+        try:
+            return cls.model_validate_json(storage.read(storage.join(run, FILE)))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except ValidationError as error:
+            raise Refusal(f"{storage.redact(storage.join(run, FILE))} is damaged. Restore it from a copy.") from error
+
+    def write(self, run: str) -> None:
+        if self != Notes() or storage.exists(storage.join(run, FILE)):
+            storage.write(storage.join(run, FILE), self.model_dump_json().encode())
