@@ -54,7 +54,7 @@ class Enrol:
         for found, own in match([each.prints for each in people], known, self._settings.faces.same_person).items():
             given[own] = self._with_files(scene, given[own], people[found])
         warnings = (
-            f"{who.name} has no reference {'image' if who.voices else 'voice'}, and none could be tied to the one given."
+            f"{who.name} has no reference {'image' if who.voices else 'voice'}, and none could be tied to the other."
             for who in given
             if bool(who.voices) != bool(who.images)
         )

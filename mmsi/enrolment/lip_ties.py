@@ -15,9 +15,10 @@ Voice = list[VoiceObservation]
 
 # Means of log odds.
 _MOVING, _SPEAKING, _RESTING = -1.5, 0.3, -2.5
-_UNSEEN_LISTENING = -1.2  # Assumed of a face that is never seen while another voice speaks.
+_LISTENING, _LISTENING_WEIGHT = -3.0, 1.0  # Until it is seen under other voices, a face is taken to rest under them.
 _LEAST_CONTRAST, _LEAST_LEAD = 1.5, 0.7
 _LEAST_SEEN, _LEAST_SEEN_OF_PIECE = 1.0, 0.3  # Seconds.
+_SYNCHRONY_SECONDS = 4.0
 _FEWEST_PIECES = 3
 _SEPARABLE = 0.85  # The share of each side's pieces that sound more like their own side.
 _ALIKE_SLACK = 0.15  # Under the similarity at which the sound alone would have joined two groups.
@@ -33,7 +34,7 @@ class Ties:
 def tie_by_lips(voices: Sequence[Voice], faces: Sequence[Evidence], *, regroup: bool = True) -> Ties:
     """With `regroup`, the picture also parts voices that were taken for one, and joins those of one face."""
     seen = {
-        piece: np.array([face.during(piece.video, piece.start, piece.end) for face in faces]).reshape(-1, 2).T
+        piece: np.array([face.during(piece.video, piece.start, piece.end) for face in faces]).reshape(-1, 3).T
         for voice in voices
         for piece in voice
     }
@@ -61,14 +62,17 @@ def tie_by_lips(voices: Sequence[Voice], faces: Sequence[Evidence], *, regroup: 
 
 def _contrasts(groups: Sequence[Voice], seen: dict[VoiceObservation, Floats], faces: int) -> tuple[Floats, Floats]:
     """By voice and face: the mean log odds under that voice, and their lead over those under the others."""
-    totals = np.array([sum(seen[piece] for piece in group) for group in groups]).reshape(len(groups), 2, faces)
-    means, others = _mean(totals, _LEAST_SEEN), _mean(totals.sum(axis=0) - totals, _LEAST_SEEN)
-    return means, np.where(means >= _MOVING, means - np.nan_to_num(others, nan=_UNSEEN_LISTENING), 0.0)
+    totals = np.array([sum(seen[piece] for piece in group) for group in groups]).reshape(len(groups), 3, faces)
+    means, (odds, weight, _) = _mean(totals, _LEAST_SEEN), (totals.sum(axis=0) - totals).transpose(1, 0, 2)
+    others = (odds + _LISTENING * _LISTENING_WEIGHT) / (weight + _LISTENING_WEIGHT)
+    # Synchrony takes some seconds to show. Once it could have, motion alone is not enough.
+    least = np.interp(totals[:, 1], [0, _SYNCHRONY_SECONDS], [_MOVING, _SPEAKING])
+    return means, np.where(means >= least, means - others, 0.0)
 
 
 def _mean(totals: Floats, least: float) -> Floats:
-    sums, seconds = totals[..., 0, :], totals[..., 1, :]
-    return np.where(seconds >= least, sums / np.maximum(seconds, 1e-9), np.nan)
+    odds, weight, seconds = totals.transpose(1, 0, 2)
+    return np.where(seconds >= least, odds / weight.clip(1e-9), np.nan)
 
 
 def _is_clear(contrasts: Floats, chosen: int | None = None) -> bool:

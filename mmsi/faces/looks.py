@@ -14,6 +14,7 @@ from mmsi.records import Look
 INTERVAL = 0.25  # Seconds between the moments at which looks are judged.
 
 _POSE_REACH = 0.5  # Seconds for which a pose holds.
+_TILE_REACH = 3.0
 _EYE_RADIANS = 2.3  # For an iris that is off by the eye's whole width: 28 mm, on a ball of radius 12.
 _HEAD_GAIN = 1.3  # People turn their heads only part of the way, and the rest with eyes too small to read.
 _FOCAL_LENGTH = 1.2  # In widths of the picture. It is not known, so this is an ordinary lens's.
@@ -90,13 +91,14 @@ def _agreement(head: _Head, other: _Head) -> float:
 
 def _in_other_tiles(one: Track, other: Track, time: float) -> bool:
     """Judged over some seconds, since a door frame may pass for a seam in one frame."""
-    own, theirs = (
-        {when: tile for when, tile in zip(track.times[near], track.tiles[near], strict=True)}
-        for track in (one, other)
-        for near in [~np.isnan(track.tiles) & (np.abs(track.times - time) < 3)]
-    )
+    own, theirs = _tiles_near(one, time), _tiles_near(other, time)
     both = own.keys() & theirs.keys()
     return 2 * sum(own[when] != theirs[when] for when in both) > len(both)
+
+
+def _tiles_near(track: Track, time: float) -> dict[float, float]:
+    near = ~np.isnan(track.tiles) & (np.abs(track.times - time) < _TILE_REACH)
+    return dict(zip(track.times[near], track.tiles[near], strict=True))
 
 
 def in_words(looks: Sequence[Look], labels: Mapping[str, str]) -> str:

@@ -35,16 +35,13 @@ def renamed_by_lips(transcription: Transcription, video: str, lips: Mapping[str,
 def _renamed(phrase: list[Word], video: str, lips: Mapping[str, Evidence]) -> list[Word]:
     start, end, speaker = phrase[0].start, phrase[-1].end, phrase[0].speaker
     seen = {name: evidence.during(video, start, end) for name, evidence in lips.items()}
-    means = {
-        name: total / seconds
-        for name, (total, seconds) in seen.items()
-        if seconds >= max(_LEAST_SEEN, (end - start) / 2)
-    }
+    least = max(_LEAST_SEEN, (end - start) / 2)
+    means = {name: own.odds / own.weight for name, own in seen.items() if own.weight >= least}
     speaking = [name for name, mean in means.items() if mean >= _SPEAKING]
     if speaker is None or means.get(speaker, 0.0) > _RESTING or len(speaking) != 1:
         return phrase
     by_voice = logit(np.clip(np.mean([word.score for word in phrase]), 0.5, _SUREST_VOICE))
-    lead = _WEIGHT * (seen[speaking[0]][0] - seen[speaker][0]) - by_voice
+    lead = _WEIGHT * (seen[speaking[0]].odds - seen[speaker].odds) - by_voice
     return (
         [replace(word, speaker=speaking[0], score=round(float(expit(lead)), 3)) for word in phrase]
         if lead > 0
