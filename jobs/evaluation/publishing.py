@@ -136,6 +136,7 @@ def samples_digest(workload: Workload) -> str:
     for sample in workload.index.selected():
         labels = sample.clip.scene, sample.split, sample.answer, sample.gold, sorted(sample.extra.items())
         digest.update(repr((sample.clip.sample_id, workload.inputs_of(sample.clip), labels)).encode())
-        if sample.events:
-            digest.update(repr(sample.events).encode())
+        # Each counts only if it is there, so that the digests in stored runs still hold.
+        for more in filter(None, (sample.events, sample.means, sample.gold.looks)):
+            digest.update(repr(more).encode())
     return digest.hexdigest()[:16]
