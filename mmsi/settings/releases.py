@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {}
+EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "reasoning.prior": (None,),
+    "reasoning.looks": (False,),
+}
 """By setting, oldest first. Add a value whenever a default changes in any profile.
 
 For a new setting that changes results, give the value that behaves as the releases without it did.
