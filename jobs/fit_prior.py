@@ -1,66 +1,61 @@
-"""Fit the turn-taking prior to the gold transcripts and answers of a corpus."""
+"""Fit the prior to the gold transcripts, looks and answers of one or more corpora."""
 
 import argparse
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 
 from jobs.cli import run
 from mmsi import storage
-from mmsi.corpus import Corpus, open_corpus
+from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
-from mmsi.reasoning.prior import DEFAULT_PRIOR, Example, Prior, fit_prior
+from mmsi.metrics.labels import in_percent, in_words
+from mmsi.reasoning.examples import Example, examples_of
+from mmsi.reasoning.prior import Prior, shipped_prior
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mmsi fit-prior", description=__doc__)
-    parser.add_argument("corpus", metavar="CORPUS", help="a folder or URI whose samples have utterances and answers")
-    parser.add_argument("--output", metavar="FILE", required=True, help="where to store the prior, as JSON")
-    parser.add_argument("--split", metavar="NAME", default="train", help="the split to fit on (default: train)")
+    add = parser.add_argument
+    add("corpora", nargs="+", metavar="CORPUS", help="a folder or URI whose samples have utterances and labels")
+    add("--output", metavar="FILE", required=True, help="where to store the prior, as JSON")
+    add("--split", metavar="NAME", default="train", help="the split to fit on (default: train)")
+    add("--afresh", action="store_true", help="start from the hand-set rules, and not from the shipped prior")
     options = parser.parse_args(argv)
+
+    from mmsi.reasoning.fitting import fit_task  # scipy is slow to import.
 
     output = storage.absolute(options.output)
     with storage.reaching(output):
         if storage.is_folder(output):
             raise Refusal(f"--output {options.output} is a folder. Name a file, such as prior.json.")
-    corpus = open_corpus(options.corpus, need_video=False, enrols=False)
-    for notice in corpus.notices:
-        print(notice, file=sys.stderr)
-    examples = _examples(corpus, options.split)
-    prior = fit_prior(examples)
+    examples = [example for location in options.corpora for example in _examples(location, options.split)]
+    tasks = {} if options.afresh else dict(shipped_prior().tasks)
+    for task in dict.fromkeys(example.sample.clip.task for example in examples):
+        own = [example for example in examples if example.sample.clip.task == task]
+        fit = fit_task(own, tasks.get(task))
+        tasks[task] = fit.prior
+        if fit.held_out is None:
+            print(f"{task}: {len(own):,} samples of one scene. Calibration needs two scenes or more, so it has none.")
+        elif any(example.sample.means for example in own):
+            print(
+                f"{task}: {len(own):,} samples. On held-out scenes, in percent: {in_words(in_percent(fit.held_out))}."
+            )
+        else:
+            print(
+                f"{task}: {len(own):,} samples, {fit.held_out[:, 1].mean():.1%} right on held-out scenes. "
+                "None has `means`, so they do not teach when nobody is meant."
+            )
     with storage.reaching(output, "write"):
-        storage.write(output, f"{prior.model_dump_json(indent=2)}\n".encode())
-
-    for task, rows in examples.items():
-        fitted, rules = (_accuracy(one, task, rows) for one in (prior, DEFAULT_PRIOR))
-        print(f"{task}: {len(rows)} samples; right on {fitted:.1%} of them, and the default rules on {rules:.1%}")
+        storage.write(output, Prior(format_version=2, tasks=tasks).as_json())
     print(f"Use it with: --set reasoning.prior={storage.redact(output)}")
     return 0
 
 
-def _examples(corpus: Corpus, split: str) -> dict[str, list[Example]]:
-    examples: dict[str, list[Example]] = defaultdict(list)
-    splits = set()
-    for sample in corpus.samples():
-        splits.add(sample.split)
-        names = [participant.name for participant in corpus.participants(sample.clip.scene)]
-        if sample.split == split and sample.gold.utterances and sample.answer is not None and sample.answer in names:
-            examples[sample.clip.task].append(Example(sample.gold.utterances, names, sample.answer))
-    if split not in splits:
-        named = ", ".join(sorted(name for name in splits if name))
-        remedy = f"Choose one of {named} with --split" if named else "Give its samples a `split` column"
-        raise Refusal(f"{corpus.manifest} has no split {split!r}. {remedy}.")
-    if not examples:
-        raise Refusal(
-            f"no sample in split {split!r} of {corpus.manifest} has `utterances`, an `answer` and listed participants, "
-            "and a prior is fitted on those."
-        )
-    return examples
-
-
-def _accuracy(prior: Prior, task: str, rows: Sequence[Example]) -> float:
-    chosen = [row.names[int(prior.probabilities(task, row.utterances, row.names).argmax())] for row in rows]
-    return sum(name == row.answer for name, row in zip(chosen, rows, strict=True)) / len(rows)
+def _examples(location: str, split: str) -> list[Example]:
+    corpus = open_corpus(location, need_video=False, enrols=False)
+    for notice in corpus.notices:
+        print(notice, file=sys.stderr)
+    return examples_of(corpus, split)
 
 
 if __name__ == "__main__":

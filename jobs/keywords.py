@@ -19,7 +19,7 @@ from mmsi.settings.loading import flatten
 from mmsi.tasks import TASKS
 from operators.execution.executor import open_executor
 
-_LISTS = ("videos", "tasks", "queries", "stages")
+_LISTS = ("videos", "transcripts", "tasks", "queries", "stages")
 
 
 def evaluate(executor: str, options: Options, **own: Any) -> Outcome[Any]:
@@ -30,7 +30,7 @@ def evaluate(executor: str, options: Options, **own: Any) -> Outcome[Any]:
 
 def label(executor: str, options: Options, **own: Any) -> Outcome[Any]:
     request = LabellingRequest(**_fields(options, own))
-    if not request.videos:
+    if not (request.videos or request.transcripts):
         raise Refusal("videos is empty. Give a file, folder, glob or object-store prefix.")
     if not request.tasks or set(request.tasks) - TASKS.keys():
         raise Refusal(f"tasks={list(request.tasks)}: choose one or more of {', '.join(TASKS)}.")

@@ -9,7 +9,10 @@ from mmsi.tasks import TASKS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_intermixed_args(argv)
+    parser = _parser()
+    arguments = parser.parse_intermixed_args(argv)
+    if not (arguments.videos or arguments.transcripts):
+        parser.error("the following arguments are required: VIDEOS, or the place of --transcripts")
 
     # Imported here, so that --help answers at once.
     from jobs.labelling.labelling import label
@@ -29,9 +32,17 @@ def _parser() -> argparse.ArgumentParser:
     usage = "%(prog)s VIDEOS [VIDEOS ...] [options]"
     parser = argparse.ArgumentParser(prog="mmsi label", usage=usage, description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("videos", nargs="+", metavar="VIDEOS", help="a file, folder, glob or object-store prefix")
+    add("videos", nargs="*", metavar="VIDEOS", help="a file, folder, glob or object-store prefix")
     add("--output", metavar="URI", default=options.variable("OUTPUT"), help="where the run goes")
     add("--references", metavar="FILE", help="a references table; without one, people are enrolled in each recording")
+    add(
+        "--transcripts",
+        nargs="*",
+        action="extend",
+        metavar="PLACE",
+        help="WebVTT or SRT with speakers' names, in place of ASR; with no PLACE, those among VIDEOS",
+    )
+    add("--hindsight", action="store_true", help="let the prior see the turns after each question")
     add("--task", dest="tasks", metavar="NAME", action="append", choices=TASKS, help="by default, sti and pcr")
     add("--query", dest="queries", metavar="TEXT", action="append", help="what grounding or highlights looks for")
     add("--limit", metavar="N", type=options.positive, help="only the first N recordings")

@@ -109,7 +109,7 @@ def evaluate(
 
 
 def label(
-    videos: Location | Sequence[Location],
+    videos: Location | Sequence[Location] = (),
     output: Location | None = None,
     *,
     executor: Literal["ray", "local"] = "ray",
@@ -119,6 +119,8 @@ def label(
     target_precision: float | None = None,
     calibration: Location | None = None,
     allow_untuned: bool = False,
+    transcripts: Location | Sequence[Location] | None = None,
+    hindsight: bool = False,
     **options: Unpack[Options],
 ) -> Run:
     """`mmsi label`."""
@@ -126,7 +128,8 @@ def label(
     from jobs import keywords
 
     selecting = {"min_confidence": min_confidence, "target_precision": target_precision, "calibration": calibration}
-    asking = {"tasks": tasks, "queries": queries, "allow_untuned": allow_untuned}
+    asking: dict[str, Any] = {"tasks": tasks, "queries": queries, "allow_untuned": allow_untuned}
+    asking |= {"transcripts": transcripts, "hindsight": hindsight}
     return _run(keywords.label(executor, options, videos=videos, output=output, **selecting, **asking))
 
 

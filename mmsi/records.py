@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Box = tuple[float, float, float, float]
 """xmin, ymin, xmax, ymax, from 0 to 1, on the upright picture."""
 Rows = tuple[dict[str, Any], ...]
+Means = Literal["group", "absent", "generic", "marker", "speaker", "nobody"]
+"""What a pronoun means, if no single other participant. `nobody` leaves the kind open."""
+MEANS: tuple[Means, ...] = get_args(Means)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +140,7 @@ class Clip:
     cues: Cues | None = None  # Set when `--cues` supplies them in place of perception.
     query: str | None = None  # What a temporal task looks for.
     transcript: tuple[Utterance, ...] | None = None  # Set when the recording was transcribed beforehand, whole.
+    later: tuple[Utterance, ...] = ()  # The turns after `end`. Only a labeller's hindsight sets them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +154,12 @@ class Sample:
     gold: Cues = Cues()
     extra: Mapping[str, str] = field(default_factory=dict)
     events: tuple[Event, ...] = ()  # The gold answer of a temporal task.
+    means: Means | None = None  # In place of `answer`.
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it says who is meant, or that nobody is."""
+        return self.answer is not None or self.means is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +190,7 @@ class Answer:
     players: tuple[Player, ...] = ()
     frames_dropped: int = 0
     events: tuple[Event, ...] = ()  # What a temporal task found.
+    means: Means | None = None  # With the outcome `nobody`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,8 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
             cues="gold" if named_by_gold else "tools",
         )
         corpus = _open(request)
-        workload = Workload(corpus, request, corpus.samples())
+        looks = stored.settings.get("reasoning", {}).get("looks", False)
+        workload = Workload(corpus, request, corpus.samples(), looks=looks)
         with closing(workload.index):
             # A run on an earlier run's cues has that run's enrolment too.
             source = stored.cues.source

@@ -6,6 +6,7 @@ from typing import Any
 from jobs.runner.lifecycle import Outcome
 from mmsi import storage
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
+from mmsi.metrics.labels import in_words
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
 from mmsi.run.layout import REPORT
@@ -23,7 +24,7 @@ def summary(outcome: Outcome[Record]) -> str:
     corpus = "The synthetic demo: " if record.demo else ""
     took = f" in {record.seconds:,.0f} s" if record.seconds else ""
     lines = [f"{corpus}{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}{took}: {ended}."]
-    lines += _accuracy(metrics) + _temporal(metrics) + _attribution(metrics["attribution"])
+    lines += _accuracy(metrics) + _labels(metrics) + _temporal(metrics) + _attribution(metrics["attribution"])
     if counts["failed"]:
         lines.append(f"First failure: {record.first_failure}")
     if record.status == "stopped":
@@ -57,6 +58,14 @@ def _accuracy(metrics: Mapping[str, Any]) -> list[str]:
     if any(wrong.values()):
         lines.append(f"  Mistakes: {'; '.join(f'{count:,} {cause}' for cause, count in wrong.items() if count)}.")
     return lines
+
+
+def _labels(metrics: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{task_title(task)} as labels, % ({figures['labels']:,} given, {figures['answerable']:,} possible): "
+        f"{in_words(figures)}."
+        for task, figures in metrics.get("labels", {}).items()
+    ]
 
 
 def _temporal(metrics: Mapping[str, Any]) -> list[str]:

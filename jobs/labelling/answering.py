@@ -22,7 +22,8 @@ def find_questions(
     setup: Setup, writer: RunWriter[LabellingRecord], recordings: Sequence[Recording], transcripts: Transcripts
 ) -> Workload:
     """With the answers that are stored already."""
-    questions = Questions(setup.request.tasks, setup.request.queries, setup.settings.labelling)
+    request = setup.request
+    questions = Questions(request.tasks, request.queries, setup.settings.labelling, hindsight=request.hindsight)
 
     def samples() -> Iterator[Sample]:
         clips = (
@@ -64,6 +65,6 @@ def answer(
     pictured = any(each.measure.has_picture for each in recordings if each.video in waiting)
     stages = [stage for stage in pipelines.answering if pictured or FRAMES not in registry.get(stage).needs]
     pipeline = pipelines.of(stages, index.count_pending())
-    if stages == [REASONING.name] and not needs.reasoner_uses_media(setup.settings, index.tasks()):
+    if stages == [REASONING.name] and not (any(waiting) and needs.reasoner_uses_media(setup.settings, index.tasks())):
         pipeline = replace(pipeline, decoder=None)
     return SamplePass(workload, writer, pipelines.executor, pipeline, setup.request.max_failures).run()

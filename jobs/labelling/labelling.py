@@ -87,4 +87,6 @@ class Labelling(RunJob[LabellingRecord]):
             sorted(inputs.reference_digests(scenes, scenes.__getitem__)),
             setup.settings.model_dump(mode="json", include={"labelling", *SCORING_SECTIONS}),
             (setup.request.queries, setup.thresholds, setup.request.target_precision, setup.listing.skipped),
+            # Each counts only if it is there, so that the digests in stored runs still hold.
+            *filter(None, [{name: each.digest for name, each in setup.transcripts.items()}, setup.request.hindsight]),
         )

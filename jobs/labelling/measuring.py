@@ -58,6 +58,9 @@ def measure(
         known[found.name] = replace(found, version=setup.versions[found.name])
         log.add(known[found.name])
 
+    for name in setup.versions:
+        if (given := setup.transcripts.get(name)) and not given.has_media and not is_settled(name):
+            store(MediaInfo(name, duration=given.seconds))
     if waiting := {name: setup.listing.videos[name] for name in setup.versions if not is_settled(name)}:
         _MeasuringPass(writer, pipelines, waiting, store).run()
     return [Recording(setup.listing.videos[name], setup.scenes[name], known[name]) for name in setup.versions]

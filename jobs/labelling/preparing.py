@@ -2,9 +2,10 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from jobs.labelling.settings import labellers_settings
 from jobs.runner import models, places
 from jobs.runner.console import say
 from jobs.runner.opening import chosen_settings
@@ -15,16 +16,20 @@ from mmsi.corpus.problems import Problems
 from mmsi.corpus.references import References, read_references
 from mmsi.errors import Refusal
 from mmsi.labelling import precision
+from mmsi.labelling.given import Transcript, with_transcripts
 from mmsi.labelling.listing import Listing, list_recordings
 from mmsi.labelling.questions import SPEECH
 from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.reasoning import notices
+from mmsi.reasoning.prior import Prior
 from mmsi.run import fingerprint, inputs
 from mmsi.settings import Settings, loading
-from mmsi.stages import needs
+from mmsi.stages import needs, registry
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.frame_sampling import suited_to
 from operators.execution.executor import Executor
+from operators.reasoning.choices import load_prior
+from operators.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,8 @@ class LabellingRequest(Request):
     target_precision: float | None = None
     calibration: str | None = None
     allow_untuned: bool = False
+    transcripts: Sequence[str] | None = None  # Empty: they lie among `videos`.
+    hindsight: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +58,7 @@ class Setup:
     fingerprints: fingerprint.Fingerprints
     thresholds: Mapping[str, float]  # By task.
     output: str
+    transcripts: Mapping[str, Transcript] = field(default_factory=dict)  # By recording, in place of ASR.
 
     @property
     def reference_files(self) -> list[str]:
@@ -62,7 +70,7 @@ class Setup:
 
     @property
     def names_people(self) -> bool:
-        return "speaker" in self.stages
+        return "speaker" in self.stages or bool(self.transcripts)
 
     @property
     def temporal_tasks(self) -> list[str]:
@@ -74,24 +82,31 @@ def prepare(request: LabellingRequest, executor: Executor) -> Setup:
     output = places.chosen_output(request.output) if request.output else None
     loading.load(request.profile or "portable", request.overrides)  # Refuses a wrong setting before a long listing.
     references = _references(request.references)
-    listing = list_recordings(request.videos, output, set(_files_of(references)))
+    listing, transcripts = _listed(request, output, references)
     scenes = scenes_of(listing.videos, references, listing.folder)
 
-    profile, settings = chosen_settings(request, output, executor)
+    profile, _ = chosen_settings(request, output, executor)
+    settings = labellers_settings(request, profile, output, request.calibration)
     say(f"Found {len(listing.videos):,} recording{'s' * (len(listing.videos) > 1)}; {listing.skipped_in_words()}.")
+    if alone := [name for name, each in transcripts.items() if not each.has_media]:
+        say(f"Note: {len(alone):,} of them, such as {alone[0]}, are transcripts without media.")
     for notice in references.notices:
         say(f"Note: {notice}")
     if unused := unused_scenes(scenes, references):
         say(f"Note: {len(unused):,} of the scenes in --references matched no recording, such as {unused[0]!r}.")
     asked = [task for task in request.tasks if task != SPEECH]
-    settings = suited_to(asked, _offering_nobody(settings))
+    settings = suited_to(asked, settings)
     models.check_plugins(settings, asked)
-    stages = _stages(request.tasks, settings)
+    stages = (
+        _stages_after(transcripts, request, references, settings) if transcripts else _stages(request.tasks, settings)
+    )
     _require_tuned(request, settings, None)  # By its name first, so that 20 GB of weights need not be reachable.
     pinned = models.pin(stages, settings, asked)
     _require_tuned(request, pinned.settings, pinned.model_type)
+    if request.hindsight:
+        _require_hindsight(asked, pinned)
     prints = fingerprint.fingerprints(stages, pinned.settings, pinned.revisions, asked)
-    prints.setdefault("reasoning", {})["--cues"] = "whole transcripts"
+    prints.setdefault("reasoning", {})["--cues"] = "given transcripts" if transcripts else "whole transcripts"
     prints["labelling"] = {"--task": sorted(request.tasks)}
     thresholds, warnings = _thresholds(request, prints)
     pinned = replace(pinned, warnings=pinned.warnings + warnings)
@@ -100,9 +115,20 @@ def prepare(request: LabellingRequest, executor: Executor) -> Setup:
 
     chosen = dict(islice(listing.videos.items(), request.limit))
     versions = dict(zip(chosen, (version for _, version in inputs.versions(chosen.values())), strict=True))
-    identity = fingerprint.digest([storage.absolute(place) for place in request.videos], prints, request.references)
+    sources = [storage.absolute(place) for place in (*request.videos, *(request.transcripts or ()))]
+    identity = fingerprint.digest(sources, prints, request.references)
     output = output or places.default_output(f"{posixpath.basename(listing.folder)}-labels", identity)
-    return Setup(request, listing, versions, references, scenes, profile, stages, pinned, prints, thresholds, output)
+    settled = profile, stages, pinned, prints, thresholds, output
+    return Setup(request, listing, versions, references, scenes, *settled, transcripts)
+
+
+def _listed(
+    request: LabellingRequest, output: str | None, references: References
+) -> tuple[Listing, dict[str, Transcript]]:
+    skipped = set(_files_of(references))
+    if request.transcripts is None:
+        return list_recordings(request.videos, output, skipped), {}
+    return with_transcripts(request.videos, request.transcripts or request.videos, output, skipped)
 
 
 def _checked(request: LabellingRequest) -> LabellingRequest:
@@ -121,6 +147,8 @@ def _checked(request: LabellingRequest) -> LabellingRequest:
         )
     if (request.min_confidence or request.calibration) and not any(TASKS[task].has_participants for task in tasks):
         raise Refusal("only the answers of sti and pcr have a confidence to select by.")
+    if request.transcripts is not None and SPEECH in tasks:
+        raise Refusal(f"--task {SPEECH} makes its labels by ASR, so leave out --transcripts.")
     return replace(request, tasks=tasks, queries=queries)
 
 
@@ -139,10 +167,23 @@ def _files_of(references: References) -> list[str]:
     return [file for people in references.scenes.values() for who in people for file in (*who.voices, *who.images)]
 
 
-def _offering_nobody(settings: Settings) -> Settings:
-    """A benchmark's questions all have an answer. Those found in the wild do not."""
-    chosen = "nobody" in settings.reasoning.model_fields_set
-    return settings if chosen else loading.changed(settings, {"reasoning.nobody": True})
+def _require_hindsight(tasks: Sequence[str], pinned: models.Models) -> None:
+    prior = load_prior(pinned.settings.reasoning, Runtime(revisions=pinned.revisions_by_name))
+    if not (isinstance(prior, Prior) and any(own.hindsight for task, own in prior.tasks.items() if task in tasks)):
+        raise Refusal(
+            "--hindsight needs a prior that weighs later turns, for sti or pcr. Use the shipped prior or a new one "
+            "from `mmsi fit-prior`, with a reasoning.prior_weight above 0."
+        )
+
+
+def _stages_after(
+    transcripts: Mapping[str, Transcript], request: LabellingRequest, references: References, settings: Settings
+) -> tuple[str, ...]:
+    """Those left when the transcripts are given. Only reference images tie their names to the picture."""
+    has_media = any(each.has_media for each in transcripts.values())
+    has_images = any(who.images for people in references.scenes.values() for who in people)
+    wanted = needs.perception_stages(request.tasks, settings, given=needs.TRANSCRIPT) if has_media else ()
+    return (*(stage for stage in wanted if has_images or not registry.get(stage).enrols), "reasoning")
 
 
 def _stages(tasks: Sequence[str], settings: Settings) -> tuple[str, ...]:
@@ -173,6 +214,8 @@ def _thresholds(request: LabellingRequest, prints: fingerprint.Fingerprints) -> 
     if request.calibration is None or request.target_precision is None:
         return dict.fromkeys(tasks, request.min_confidence or 0.0), []
     found, warnings = precision.calibrate(request.calibration, request.target_precision, tasks, prints)
+    if request.hindsight:
+        warnings.append(f"{request.calibration} had no hindsight, so its thresholds are only a guide to these labels.")
     for task, one in found.items():
         say(
             f"Calibrated {task}: a confidence of {one.confidence:.3f} keeps {one.kept:,} of {one.of:,} answers, "

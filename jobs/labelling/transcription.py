@@ -7,6 +7,7 @@ from typing import Any
 
 from jobs.labelling.pipelines import Pipelines
 from jobs.labelling.preparing import Setup
+from jobs.runner.console import say
 from jobs.runner.enrolment import NOBODY, EnrolmentPass
 from jobs.runner.passes import SamplePass
 from jobs.runner.workload import Workload
@@ -16,6 +17,7 @@ from mmsi.attribution.turns import joined
 from mmsi.chunking.planning import CHUNK_SECONDS
 from mmsi.chunking.windows import GRID_SECONDS
 from mmsi.corpus import Corpus
+from mmsi.corpus.problems import listing
 from mmsi.corpus.references import References
 from mmsi.labelling.recordings import Recording, transcribed
 from mmsi.records import Failure, Participant, Sample, Utterance
@@ -37,8 +39,16 @@ class Transcripts:
         corpus = corpus_in_memory(storage.join(setup.listing.folder, "samples"), given)
         parts = (Sample(clip, 0) for recording in recordings if "asr" in setup.stages for clip in recording.parts())
         self.workload = Workload(corpus, replace(setup.request, limit=None), parts)
-        self.workload.enrolled = enrolled.read(setup.output) if setup.names_people else {}
+        self.workload.enrolled = enrolled.read(setup.output) if "speaker" in setup.stages else {}
         self.workload.index.add_versions((each.video, each.measure.version) for each in recordings)
+        # The speakers of given transcripts take part, whether or not the references list them.
+        self._named: dict[str, tuple[Participant, ...]] = {}
+        for each in recordings if setup.transcripts else ():
+            known = self.participants(each)
+            new = [name for name in setup.transcripts[each.name].speakers if name not in {who.name for who in known}]
+            self._named[each.scene] = (*known, *map(Participant, new))
+            if new and given.get(each.scene):
+                say(f"Note: {listing(new)} spoke in {each.name}, and the references of {each.scene} lack them.")
 
     def transcribe(self, pipelines: Pipelines) -> bool:
         """False if it stopped early, because too many parts failed."""
@@ -56,12 +66,14 @@ class Transcripts:
         return transcribing.run()
 
     def participants(self, recording: Recording) -> tuple[Participant, ...]:
-        return self.workload.participants(recording.scene)
+        return self._named.get(recording.scene) or self.workload.participants(recording.scene)
 
     def is_transcribed(self, recording: Recording) -> bool:
         return "asr" not in self._setup.stages or None not in self._entries(recording)
 
     def turns(self, recording: Recording) -> list[Utterance]:
+        if given := self._setup.transcripts.get(recording.name):
+            return [] if recording.measure.failure else given.turns()
         turns = [turn for entry in self._entries(recording) if entry for turn in entry.result.cues.utterances]
         # By the paper's rule, Whisper's segments are the turns.
         return turns if self._setup.settings.attribution == "paper" else joined(turns)

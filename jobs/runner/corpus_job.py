@@ -37,7 +37,8 @@ class CorpusJob(RunJob[R]):
         self.request, self.executor, self.profile, self.corpus = request, executor, checked.profile, checked.corpus
         self.earlier = None if request.cues in ("tools", "gold") else EarlierCues(request.cues, checked.settings)
         samples = self.earlier.attach(self.corpus.samples()) if self.earlier else self.corpus.samples()
-        self.workload = Workload(self.corpus, request, samples, self.wants, registry.plugin_cues(checked.settings))
+        plugin_cues, looks = registry.plugin_cues(checked.settings), checked.settings.reasoning.looks
+        self.workload = Workload(self.corpus, request, samples, self.wants, plugin_cues, looks)
         self.check_selection()
         self.tasks = tasks = self.workload.index.tasks()
         settings = suited_to(tasks, checked.settings)

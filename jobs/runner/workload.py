@@ -35,9 +35,10 @@ class Workload:
         samples: Iterable[Sample],
         wants: Callable[[Sample], bool] = lambda _: True,
         plugin_cues: Sequence[Cue] = (),
+        looks: bool = False,
     ) -> None:
-        """`wants` narrows the request's split, and `--limit` counts the samples that remain."""
-        self.corpus, self._wants, self._plugin_cues = corpus, wants, plugin_cues
+        """`wants` narrows the request's split, and `--limit` counts the rest. With `looks`, gold cues hold those."""
+        self.corpus, self._wants, self._plugin_cues, self._looks = corpus, wants, plugin_cues, looks
         self.index = SampleIndex()
         self.enrolled: dict[str, tuple[Participant, ...]] = {}
         self.reads_media = False
@@ -139,7 +140,7 @@ class Workload:
                     f"{self.corpus.manifest}, sample {sample.clip.sample_id}: its gold {cue.name} cannot be read "
                     f"({type(error).__name__}: {error}). Correct the row, or leave out --cues gold."
                 ) from error
-        return replace(sample.gold, extra=extra)
+        return replace(sample.gold, extra=extra, looks=sample.gold.looks if self._looks else ())
 
     def _named_in_gold(self, scene: str) -> tuple[Participant, ...]:
         names = {

@@ -61,9 +61,9 @@ def publish(writer: RunWriter[TracesRecord], workload: Workload, judge: Judge, s
 def _attempt_rows(workload: Workload, judge: Judge) -> Iterator[dict[str, Any]]:
     """Of every sample, selected or not: all were paid for."""
     for sample_id in sorted(judge.attempts.by_sample):
-        gold = workload.index.sample(sample_id).answer
+        gold = workload.index.sample(sample_id)
         for attempt in judge.attempts.of(sample_id):
-            judged = verdict(attempt.trace, gold, judge.options.depth)
+            judged = verdict(attempt.trace, gold.answer, judge.options.depth, nobody=bool(gold.means))
             row = asdict(attempt)
             trace = {name: value for name, value in row.pop("trace").items() if name != "cues"}
             yield asdict(judged) | trace | row | {"attempt": attempt.number}

@@ -53,6 +53,7 @@ class Teaching(CorpusJob[TracesRecord]):
         self._left_out: Counter[str] = Counter()
         self._unjournalled: list[Entry] = []
         checked = check_request(request, executor)
+        self._offers_nobody = checked.settings.reasoning.nobody
         super().__init__(request, replace(checked, settings=teacher_settings(checked.settings)), executor)
 
     def wants(self, sample: Sample) -> bool:
@@ -60,7 +61,9 @@ class Teaching(CorpusJob[TracesRecord]):
             self._left_out[_IN_TEST_SPLIT] += 1
         elif not TASKS[sample.clip.task].has_participants:
             self._left_out["of a temporal task, which has no traces"] += 1
-        elif sample.answer is None:
+        elif sample.means and not self._offers_nobody:
+            self._left_out["in which nobody is meant (`--set reasoning.nobody=true` takes them)"] += 1
+        elif not sample.is_labelled:
             self._left_out["without a gold answer to judge a trace by"] += 1
         else:
             return True
@@ -103,7 +106,10 @@ class Teaching(CorpusJob[TracesRecord]):
 
     def open(self, writer: RunWriter[TracesRecord], resumed: TracesRecord | None) -> None:
         workload, attempts = self.workload, Attempts(self.output, writer.record.run_id)
-        cases = {s.clip.sample_id: GoldLabel(s.answer, workload.inputs_of(s.clip)) for s in workload.index.selected()}
+        cases = {
+            each.clip.sample_id: GoldLabel(each.answer, workload.inputs_of(each.clip), bool(each.means))
+            for each in workload.index.selected()
+        }
         rules = JudgeOptions(self.settings.reasoning.depth, self.settings.traces.tries, self.request.max_requests)
         self._new_judge = partial(Judge, attempts, cases, rules, writer.lease.check)
         self._judge = self._new_judge()
@@ -159,7 +165,7 @@ class Teaching(CorpusJob[TracesRecord]):
     def _unanswerable(self, clip: Clip) -> Failure | None:
         """Where the labels stand in for references, a gold answer may be somebody whom the teacher is never offered."""
         gold = self.workload.index.sample(clip.sample_id).answer
-        if gold in {participant.name for participant in self.workload.participants(clip.scene)}:
+        if gold is None or gold in {participant.name for participant in self.workload.participants(clip.scene)}:
             return None
         reason = f"its answer, {gold}, is in no cue of scene {clip.scene}. List the scene in references.jsonl."
         return Failure("reasoning", reason)

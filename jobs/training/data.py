@@ -50,9 +50,8 @@ def gather(selection: Selection, cues_output: str, executor: Executor) -> Traini
     samples = earlier.attach(selection.samples()) if earlier else selection.samples()
     if request.cues == TRACE_CUES:
         samples = _with_trace_cues(samples, selection)
-    workload = Workload(
-        corpus, replace(request, split=None, limit=None), samples, plugin_cues=registry.plugin_cues(settings)
-    )
+    whole, plugin_cues = replace(request, split=None, limit=None), registry.plugin_cues(settings)
+    workload = Workload(corpus, whole, samples, plugin_cues=plugin_cues, looks=settings.reasoning.looks)
     with closing(workload.index) as index:
         workload.look_at_recordings(needed=needs.reasoner_uses_media(settings, selection.tasks))
         unnamed = set(workload.scenes_without_references())
@@ -111,7 +110,7 @@ def _sample(sample: Sample, participants: tuple[Participant, ...], trace: Trace 
     names = {who.name for who in participants}
     if not names:
         raise SampleError(_NO_REFERENCES)
-    if sample.answer not in names:
+    if not sample.means and sample.answer not in names:
         raise SampleError(f"its answer, {sample.answer}, is none of its scene's participants. List them in references.")
     if trace is None:
         return TrainingSample(sample.clip, participants, sample.answer)

@@ -46,12 +46,16 @@ def select(request: TrainingRequest, executor: Executor, resumable: Resumable = 
         raise Refusal("traces do not hold a plug-in's cues. Give the --cues that the traces were made with.")
     corpus, traces = checked.corpus, _traces(request, checked.settings)
     split = _split(Counter(sample.split for sample in corpus.samples()), request.split, corpus.manifest)
-    tasks, total = {}, 0
+    tasks, total, untaught = {}, 0, 0
     for sample in islice((sample for sample in corpus.samples() if sample.split == split), request.limit):
         total += 1
-        labelled = sample.answer is not None if TASKS[sample.clip.task].has_participants else bool(sample.events)
-        if labelled and (not request.traces or sample.clip.sample_id in traces):
+        labelled = sample.is_labelled if TASKS[sample.clip.task].has_participants else bool(sample.events)
+        if sample.means and not checked.settings.reasoning.nobody:
+            untaught += 1
+        elif labelled and (not request.traces or sample.clip.sample_id in traces):
             tasks[sample.clip.sample_id] = sample.clip.task
+    if untaught:
+        say(f"Note: nobody is meant in {untaught:,} samples. To teach that answer, pass `--set reasoning.nobody=true`.")
     needed = f"a trace in {request.traces} and an `answer`" if request.traces else "an `answer` or `events`"
     if not tasks:
         raise Refusal(f"none of the {total:,} samples chosen from {corpus.manifest} has {needed}, to train on.")

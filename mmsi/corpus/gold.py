@@ -1,4 +1,4 @@
-"""The nested gold columns: who said what, who is where, and what happens when."""
+"""The nested gold columns: who said what, who is where, who looks at whom, and what happens when."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from mmsi.corpus import cells
 from mmsi.corpus.cells import BadCell, field
 from mmsi.corpus.problems import listing, shown
-from mmsi.records import Box, Event, Person, Utterance, Word
+from mmsi.records import Box, Event, Look, Person, Utterance, Word
 
 T = TypeVar("T")
 Entry = dict[str, Any]
 
-_FIELDS = frozenset({"speaker", "participant", "start", "end", "text", "words", "box", "score"})
+_FIELDS = frozenset({"speaker", "participant", "target", "start", "end", "text", "words", "box", "score"})
 _BOX_ROUNDING = 0.005  # How far past the picture's edge a box may be rounded.
 
 
@@ -88,6 +88,15 @@ def _person(entry: Entry) -> Person:
     return Person(_nullable(entry, "participant", cells.name), _required(entry, "box", _box))
 
 
+def _look(entry: Entry) -> Look:
+    who, target = (field(entry, key, cells.name) for key in ("participant", "target"))
+    if who is None or target is None:
+        raise BadCell(f"has no {'participant' if who is None else 'target'}. Name who looks, and at whom.")
+    if who == target:
+        raise BadCell(f"{shown(who)} looks at themselves. Name another target, or leave the look out.")
+    return Look(who, target, *_span(entry))
+
+
 def _box(value: Any) -> Box:
     form = "Write [xmin, ymin, xmax, ymax] as fractions of the picture, from 0 to 1"
     try:
@@ -106,6 +115,7 @@ def _box(value: Any) -> Box:
 
 utterances = partial(_each, _utterance)
 people = partial(_each, _person)
+looks = partial(_each, _look)
 spans = partial(_each, lambda entry: Event(*_span(entry), field(entry, "text", cells.text)))
 captioned_spans = partial(_each, lambda entry: Event(*_timed_text(entry)))
 moments = partial(_each, _moment)

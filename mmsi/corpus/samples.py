@@ -11,7 +11,7 @@ from mmsi.corpus.limits import MAX_CLIP_SECONDS
 from mmsi.corpus.problems import Problems, did_you_mean, listing, shown
 from mmsi.corpus.references import References
 from mmsi.corpus.tables import Row
-from mmsi.records import Clip, Cues, Sample
+from mmsi.records import MEANS, Clip, Cues, Sample
 from mmsi.tasks import TASKS, Task
 
 
@@ -22,6 +22,16 @@ def _task(value: object) -> str | None:
     if task.casefold() in TASKS:
         return task.casefold()
     raise BadCell(f"{shown(task)} is unknown.{did_you_mean(task, TASKS)} The tasks are {listing(TASKS)}.")
+
+
+def _means(value: object) -> str | None:
+    kind = _optional_name(value)
+    if kind is None or kind.casefold() in MEANS:
+        return kind and kind.casefold()
+    raise BadCell(
+        f"{shown(kind)} is unknown.{did_you_mean(kind, MEANS)} Use one of {listing(MEANS)}; "
+        "a participant's name goes in `answer`."
+    )
 
 
 def _optional_name(value: object) -> str | None:
@@ -45,13 +55,15 @@ _COMMON: Readers = {
     "utterances": gold.utterances,
     "people": gold.people,
 }
-READERS: Readers = {**_COMMON, "query": _optional_text, "events": gold.spans}
-# To a task with participants, `query` and `events` are columns like any other, and are kept as text.
+_WHO: Readers = {**_COMMON, "means": _means, "looks": gold.looks}
+_WHEN: Readers = {**_COMMON, "query": _optional_text, "events": gold.spans}
+READERS: Readers = {**_WHO, **_WHEN}
+# The other kind of task's columns are columns like any other, and are kept as text.
 _BY_ANSWER: dict[str, Readers] = {
-    "participant": _COMMON,
-    "span": READERS,
-    "events": {**READERS, "events": gold.captioned_spans},
-    "moments": {**READERS, "events": gold.moments},
+    "participant": _WHO,
+    "span": _WHEN,
+    "events": {**_WHEN, "events": gold.captioned_spans},
+    "moments": {**_WHEN, "events": gold.moments},
 }
 
 
@@ -72,12 +84,16 @@ class SampleRows:
             readers = _BY_ANSWER[task.answer if task else "participant"]
             values, valid = self.columns.read(number, row, readers, _required_by(task))
             answer_fault = _stray_answer if task and not task.has_participants else self._answer_fault
-            faults = (self._span_fault(row, values), answer_fault(values), _extra_fault(row, values, readers))
-            if any(faults):
-                valid = False
-                for kind, fault in zip(("span", "answer", "extra"), faults, strict=True):
-                    if fault:
-                        self.table.report(number, kind, fault)
+            faults = {
+                "span": self._span_fault(row, values),
+                "answer": answer_fault(values) or _means_fault(values),
+                "looks": self._looks_fault(values),
+                "extra": _extra_fault(row, values, readers),
+            }
+            for kind, fault in faults.items():
+                if fault:
+                    valid = False
+                    self.table.report(number, kind, fault)
             yield number, row, values, valid
 
     def sample(self, number: int, values: Row) -> Sample:
@@ -87,8 +103,9 @@ class SampleRows:
         scene = get("scene") or storage.redact(get("video", "")) or values["sample_id"]
         span = get("start", 0.0), get("end")
         clip = Clip(values["sample_id"], scene, values["task"], video, *span, get("pronoun"), query=get("query"))
-        labels = Cues(get("utterances", ()), get("people", ()))
-        return Sample(clip, number, get("split"), get("answer"), labels, values["extra"], get("events", ()))
+        labels = Cues(get("utterances", ()), get("people", ()), looks=get("looks", ()))
+        events = get("events", ())
+        return Sample(clip, number, get("split"), get("answer"), labels, values["extra"], events, get("means"))
 
     def _span_fault(self, row: Row, values: Row) -> str | None:
         if "end" not in values or ("start" not in values and not cells.is_blank(row.get("start"))):
@@ -114,10 +131,34 @@ class SampleRows:
             return None
         if not participants or not self._references.intact:
             return None
+        if answer.casefold() in MEANS:
+            return f"answer {shown(answer)} is not a participant. Put it in a column `means`, and leave `answer` empty."
         return (
             f"answer {shown(answer)} is not a participant of scene {shown(values['scene'])}."
             f"{did_you_mean(answer, names)} Use one of {listing(names)}, add them to the references, or leave it empty."
         )
+
+    def _looks_fault(self, values: Row) -> str | None:
+        """A misspelt name would silently lose its looks."""
+        if not values.get("looks") or not self._references.intact:
+            return None
+        names = [participant.name for participant in self._references.scenes.get(values.get("scene", ""), ())]
+        named = (name for look in values["looks"] for name in (look.participant, look.target))
+        if not names or (stranger := next((name for name in named if name not in names), None)) is None:
+            return None
+        return (
+            f"looks name {shown(stranger)}, who is not a participant of scene {shown(values['scene'])}."
+            f"{did_you_mean(stranger, names)} Use one of {listing(names)}, or leave that look out."
+        )
+
+
+def _means_fault(values: Row) -> str | None:
+    if "answer" not in values or "means" not in values:
+        return None
+    return (
+        f"it has both the answer {shown(values['answer'])} and means {shown(values['means'])}, which says that no "
+        "single other participant is meant. Leave one of them empty."
+    )
 
 
 def _task_in(row: Row) -> Task | None:

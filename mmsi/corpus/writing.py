@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from mmsi import storage
 from mmsi.corpus.tables import Row
-from mmsi.records import Event, Participant, Sample, Utterance
+from mmsi.records import Event, Look, Participant, Sample, Utterance
 from mmsi.tasks import TASKS
 
 
@@ -36,8 +36,10 @@ def sample_row(folder: str, sample: Sample) -> Row:
         "split": sample.split,
         "pronoun": clip.pronoun,
         "answer": sample.answer,
+        "means": sample.means,
         "utterances": [_utterance(turn) for turn in sample.gold.utterances] or None,
         "people": [{"participant": person.participant, "box": person.box} for person in sample.gold.people] or None,
+        "looks": [_look(look) for look in sample.gold.looks] or None,
     }
     if not TASKS[clip.task].has_participants:
         row |= {"query": clip.query, "events": [_event(event) for event in sample.events] or None}
@@ -50,6 +52,10 @@ def without_nulls(row: Row) -> Row:
 
 def _event(event: Event) -> Row:
     return without_nulls(asdict(event) | {"ratings": event.ratings or None})
+
+
+def _look(look: Look) -> Row:
+    return {"participant": look.participant, "target": look.target, "start": look.start, "end": look.end}
 
 
 def _utterance(turn: Utterance) -> Row:

@@ -48,6 +48,8 @@ class Labeller:
         marks = {"label_source": "model-labelled", **self._provenance(clip.task)}
         if answer.confidence is not None:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
+        if clip.later:
+            marks["label_hindsight"] = "true"
         events = _events(clip, answer)
         extra = {column: storage.redact(value) for column, value in marks.items()}
         return replace(sample, split="train", answer=answer.answer, gold=result.cues, events=events, extra=extra)
@@ -56,10 +58,12 @@ class Labeller:
         reasoning = self.settings.reasoning
         if task == SPEECH:
             return self._named("label_model", self.settings.asr.model, "asr.model")
+        weighed = reasoning.uses_prior and reasoning.prior and TASKS[task].has_participants
+        prior = self._named("label_prior", str(reasoning.prior), "reasoning.prior") if weighed else {}
         if reasoning.backend == "turn-taking":
-            return {"label_model": "turn-taking"}
+            return {"label_model": "turn-taking"} | prior
         adapter = self._named("label_adapter", reasoning.adapter_for(task) or "none", reasoning.adapter_setting(task))
-        return self._named("label_model", reasoning.model, "reasoning.model") | adapter
+        return self._named("label_model", reasoning.model, "reasoning.model") | adapter | prior
 
     def _named(self, column: str, name: str, setting: str) -> dict[str, str]:
         return {column: name} | ({f"{column}_revision": self.revisions[setting]} if setting in self.revisions else {})

@@ -31,7 +31,23 @@ class Listing:
         return f"{total:,} other file{'s' * (total != 1)} skipped" + (f" ({kinds})" if kinds else "")
 
 
-def list_recordings(places: Sequence[str], output: str | None, references: Collection[str] = ()) -> Listing:
+def list_recordings(
+    places: Sequence[str], output: str | None, references: Collection[str] = (), *, required: bool = True
+) -> Listing:
+    listing = list_files(places, output, MEDIA_SUFFIXES, references)
+    if required and not listing.videos:
+        raise Refusal(
+            f"{', '.join(places)} holds no recording: {listing.skipped_in_words()}. Recordings are known by their "
+            f"endings ({' '.join(sorted(MEDIA_SUFFIXES))}); name any other file by itself."
+            + " For transcripts, add --transcripts."
+            * bool(listing.skipped.keys() & {".vtt", ".srt"})
+        )
+    return listing
+
+
+def list_files(
+    places: Sequence[str], output: str | None, suffixes: Collection[str], references: Collection[str] = ()
+) -> Listing:
     """Skips the files of runs, such as `output`, and the files in `references`."""
     folders, found, named = [], set(), set()
     for place in map(storage.absolute, places):
@@ -52,19 +68,13 @@ def list_recordings(places: Sequence[str], output: str | None, references: Colle
     skipped: Counter[str] = Counter()
     for file in sorted(file for file in found if not file.startswith(of_runs)):
         path = _without_signature(file).removeprefix(folder.rstrip("/") + "/")
-        kind = "references" if file in references else None if file in named else _skip_reason(path)
+        kind = "references" if file in references else None if file in named else _skip_reason(path, suffixes)
         name = None if kind else _name(path)
         if name is None or name in videos:
             skipped[kind or "with a name that no table can hold"] += 1
         else:
             videos[name] = file
-    listing = Listing(folder, videos, skipped)
-    if not videos:
-        raise Refusal(
-            f"{', '.join(places)} holds no recording: {listing.skipped_in_words()}. Recordings are known by their "
-            f"endings ({' '.join(sorted(MEDIA_SUFFIXES))}); name any other file by itself."
-        )
-    return listing
+    return Listing(folder, videos, skipped)
 
 
 def _files_at(place: str) -> tuple[str, list[str]]:
@@ -118,13 +128,13 @@ def _common_folder(folders: Iterable[str]) -> str:
     return shared[: shared.rfind("/") + 1].removesuffix("/") or "/"
 
 
-def _skip_reason(path: str) -> str | None:
+def _skip_reason(path: str, suffixes: Collection[str]) -> str | None:
     parts = PurePosixPath(path)
     if any(part.startswith(".") for part in parts.parts):
         return "hidden"
     if path.endswith(f"{PREVIEW_MARK}.mp4"):
         return "previews"
-    return None if parts.suffix.lower() in MEDIA_SUFFIXES else parts.suffix.lower() or "without an ending"
+    return None if parts.suffix.lower() in suffixes else parts.suffix.lower() or "without an ending"
 
 
 def _name(path: str) -> str | None:

@@ -104,7 +104,8 @@ def _check(run: str, stored: record.Record, fingerprints: fingerprint.Fingerprin
         warnings.append(f"{run} is from another version ({'; '.join(changes)}), which may shift confidence.")
     if was["--cues"] == "gold":
         warnings.append(f"{run} used gold cues. Perceived ones have mistakes, so expect a lower precision.")
-    if was["reasoning.nobody"] != now["reasoning.nobody"] and now["reasoning.backend"] != "turn-taking":
+    by_rules = now["reasoning.backend"] == "turn-taking" and now["reasoning.prior"] is None
+    if was["reasoning.nobody"] != now["reasoning.nobody"] and not by_rules:
         warnings.append(
             f"{run} had another `reasoning.nobody`, which shifts confidence. "
             f"Calibrate with --set reasoning.nobody={str(now['reasoning.nobody']).lower()}."

@@ -11,6 +11,7 @@ from mmsi.chunking.planning import CHUNK_SECONDS
 from mmsi.corpus import MAX_CLIP_SECONDS
 from mmsi.labelling.pronouns import Pronouns
 from mmsi.labelling.recordings import Recording
+from mmsi.reasoning.evidence.hindsight import LATER_TURNS
 from mmsi.records import Clip, Event, Utterance, Word
 from mmsi.settings.labelling import LabellingSettings
 from mmsi.tasks import PCR, STI, TASKS
@@ -27,8 +28,11 @@ _SENTENCE_END = re.compile(r"[.!?…\u3002\uff01\uff1f]\W*$")
 
 
 class Questions:
-    def __init__(self, tasks: Sequence[str], queries: Sequence[str], settings: LabellingSettings) -> None:
+    def __init__(
+        self, tasks: Sequence[str], queries: Sequence[str], settings: LabellingSettings, *, hindsight: bool = False
+    ) -> None:
         self._tasks, self._queries, self._language = tasks, queries, settings.language
+        self._turns_after = LATER_TURNS if hindsight else 0
         self._pronouns = Pronouns(settings)
 
     def __call__(self, recording: Recording, turns: Sequence[Utterance], *, has_participants: bool) -> Iterator[Clip]:
@@ -58,7 +62,10 @@ class Questions:
                 said = _context_turns(turns[max(0, number - _TURNS_BEFORE) : number], turn, index)
                 start = min(said[0].start, max(0.0, said[-1].end - _MIN_CLIP))
                 clip = _clip(recording, task, turn.words[index].start, start, max(said[-1].end, _MIN_CLIP), said)
-                yield replace(clip, pronoun=pronoun if task == PCR.name else None)
+                rest = [word for word in turn.words if word.end > said[-1].end]
+                later = ([turn_of(rest)] if rest else []) + list(turns[number + 1 : number + 1 + self._turns_after])
+                later = [each for each in later[: self._turns_after] if each.start < said[-1].end + _MAX_CLIP]
+                yield replace(clip, pronoun=pronoun if task == PCR.name else None, later=tuple(later))
 
     def _temporal_clips(self, task: str, recording: Recording, turns: Sequence[Utterance]) -> Iterator[Clip]:
         """The whole recording, in as few equal clips as the limit on their length allows."""
@@ -115,4 +122,5 @@ def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
 def _clip(recording: Recording, task: str, time: float, start: float, end: float, said: Sequence[Utterance]) -> Clip:
     # Named by time, not by count, so that ids stay the same when a later run finds more questions.
     sample_id = f"{recording.name}@{time:.2f}-{task}"
-    return Clip(sample_id, recording.scene, task, recording.video, start, end, transcript=tuple(said))
+    video = recording.video if recording.measure.has_sound or recording.measure.has_picture else None
+    return Clip(sample_id, recording.scene, task, video, start, end, transcript=tuple(said))

@@ -55,7 +55,9 @@ class Tally:
         answer, speaker = result.answer, result.cues.last_speaker
         if answer and answer.confidence is not None:
             self.confidences[verdict == LABEL][min(BINS - 1, int(answer.confidence * BINS))] += 1
-        conversation = self.conversations.get(video or "")
+        # A question from a transcript alone has no video, but its id begins with its recording's name.
+        named = (each for each in self.conversations.values() if result.sample_id.startswith(f"{each.name}@"))
+        conversation = self.conversations.get(video) if video else next(named, None)
         if conversation and verdict == LABEL and result.task == "sti" and speaker and answer and answer.answer:
             conversation.addresses[speaker, answer.answer] += 1
 

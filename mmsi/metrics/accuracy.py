@@ -30,17 +30,19 @@ class Accuracy:
 
     def add(self, scored: Scored, participants: int) -> None:
         sample, task = scored.sample, scored.result.task
-        self._scored[task] += sample.answer is not None
+        self._scored[task] += sample.is_labelled
         given = {name: getattr(scored.result.answer, field, None) for name, field in _COMPONENTS.items()}
         given["previous_speaker"] = _previous_speaker(sample.gold.utterances or scored.result.cues.utterances)
         for name, answer in given.items():
-            if answer is not None:
-                self._others[name][task] += answer == sample.answer
-        if sample.answer is None:
+            # Where a model or a prior may answer nobody, its null is that answer.
+            if answer is not None or (sample.means and name in _COMPONENTS and _has_part(scored, name)):
+                self._others[name][task] += sample.is_labelled and answer == sample.answer
+        if not sample.is_labelled:
             return
         if participants:
             # The chance of guessing right among everybody but the last speaker.
-            self._others["chance"][task] += (sample.answer != sample.gold.last_speaker) / max(1, participants - 1)
+            can_be_guessed = sample.answer not in (None, sample.gold.last_speaker)
+            self._others["chance"][task] += can_be_guessed / max(1, participants - 1)
         else:
             self._without_chance.add(task)
         self._groups.add(sample)
@@ -85,6 +87,11 @@ class Accuracy:
         shares = {task: right.get(task, 0) / count for task, count in self._scored.items() if count}
         by_task = {task: percent(right.get(task, 0), count) for task, count in sorted(self._scored.items())}
         return by_task | {"mean": percent(fmean(shares.values())) if shares else None}
+
+
+def _has_part(scored: Scored, component: str) -> bool:
+    source = (scored.result.answer and scored.result.answer.confidence_source) or ""
+    return source.endswith("prior") if component == "prior_accuracy" else source not in ("", "prior", "predictions")
 
 
 def _previous_speaker(utterances: Sequence[Utterance]) -> str | None:

@@ -14,7 +14,7 @@ class Calibration:
         self._squared_error = 0.0
 
     def add(self, scored: Scored) -> None:
-        confidence = scored.result.answer.confidence if scored.result.answer else None
+        confidence = scored.confidence
         if confidence is None or scored.correct is None:
             return
         place = min(BINS - 1, int(confidence * BINS))

@@ -11,7 +11,7 @@ from mmsi.corpus.cells import BadCell
 from mmsi.corpus.problems import Problems, listing, shown
 from mmsi.corpus.tables import Row, Table
 from mmsi.metrics.temporal import predictions as temporal
-from mmsi.records import Answer, Clip, Participant
+from mmsi.records import MEANS, Answer, Clip, Participant
 from mmsi.tasks import TASKS
 
 _COLUMNS = ("sample_id", "answer", "confidence", "reasoning", "raw")
@@ -74,10 +74,14 @@ class Predictions:
                 self._table.report(number, column, str(error))
         if len(values) < len(_COLUMNS[1:]) or not self._is_new_sample(number, sample_id) or not clip:
             return None
-        name = self._participant(values.pop("answer"), self._participants(clip.scene))
+        answer, participants = values.pop("answer"), self._participants(clip.scene)
+        source = None if values["confidence"] is None else "predictions"
+        means = next((kind for kind in MEANS if kind == _plain(answer or "")), None)
+        if means and all(_plain(who.name) != means for who in participants):
+            return clip.sample_id, Answer(None, "nobody", confidence_source=source, means=means, **values)
+        name = self._participant(answer, participants)
         if name is None:
             return clip.sample_id, Answer(None, "unparsed", reasoning=values["reasoning"], raw=values["raw"])
-        source = None if values["confidence"] is None else "predictions"
         return clip.sample_id, Answer(name, confidence_source=source, **values)
 
     def _sample_id(self, row: Row) -> str | None:

@@ -16,7 +16,7 @@ class Provenance:
         self._models: Counter[str] = Counter()
 
     def add(self, sample: Sample) -> None:
-        if sample.answer is None and not sample.events and sample.gold == Cues():
+        if not (sample.is_labelled or sample.events) and sample.gold == Cues():
             return
         self._labelled += 1
         if sample.extra.get("label_source", "").strip().casefold() == "model-labelled":

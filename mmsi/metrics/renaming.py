@@ -18,7 +18,7 @@ def best_renamings(finished: Iterable[tuple[Sample, Result]], scenes: Container[
     """For each of `scenes` with gold names, the one-to-one renaming under which most speech and boxes agree."""
     agreement: dict[str, Counter[tuple[str | None, str | None]]] = defaultdict(Counter)
     for sample, result in finished:
-        if sample.clip.scene in scenes and (sample.answer is not None or sample.gold != Cues()):
+        if sample.clip.scene in scenes and (sample.is_labelled or sample.gold != Cues()):
             agreement[sample.clip.scene].update(_agreement(sample, result))
     return {scene: _assign(counts) for scene, counts in agreement.items()}
 

@@ -7,6 +7,7 @@ from mmsi.metrics.accuracy import Accuracy
 from mmsi.metrics.attribution import Attribution
 from mmsi.metrics.calibration import Calibration
 from mmsi.metrics.failures import Failures
+from mmsi.metrics.labels import Labels
 from mmsi.metrics.provenance import Provenance
 from mmsi.metrics.scores import CAUSES, CueSource, Scored, judge
 from mmsi.metrics.temporal.tally import Temporal
@@ -22,6 +23,7 @@ class Scorer:
         self._attribution = Attribution(source, sentence_model)
         self._calibration = Calibration()
         self._failures = Failures()
+        self._labels = Labels()
         self._provenance = Provenance()
         self._temporal = Temporal(meteor)
         self._causes: dict[str, Counter[str | None]] = defaultdict(Counter)
@@ -36,6 +38,7 @@ class Scorer:
         self._accuracy.add(scored, participants)
         self._attribution.add(sample.gold, result.cues)
         self._calibration.add(scored)
+        self._labels.add(scored)
         self._causes[result.task][scored.cause] += 1
         return scored
 
@@ -53,6 +56,7 @@ class Scorer:
         tasks = sorted(self._causes)
         return {
             **self._accuracy.figures(),
+            "labels": self._labels.figures(),
             "temporal": self._temporal.figures(),
             "attribution": self._attribution.figures(),
             "causes": {cause: {task: self._causes[task][cause] for task in tasks} for cause in CAUSES},

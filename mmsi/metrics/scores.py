@@ -50,8 +50,12 @@ class Scored:
         return self.result.answer.answer if self.result.answer else None
 
     @property
+    def confidence(self) -> float | None:
+        return self.result.answer.confidence if self.result.answer else None
+
+    @property
     def correct(self) -> bool | None:
-        return None if self.sample.answer is None else self.cause is None
+        return self.cause is None if self.sample.is_labelled else None
 
     @property
     def outcome(self) -> str:
@@ -68,7 +72,7 @@ def is_found(person: Person, cues: Cues) -> bool:
 
 def _cause(sample: Sample, result: Result, source: CueSource) -> str | None:
     """The first thing that went wrong, in the pipeline's order."""
-    if sample.answer is None:
+    if not sample.is_labelled:
         return None
     if result.failure or result.answer is None or result.answer.outcome == "unparsed":
         return "failed"
@@ -77,7 +81,7 @@ def _cause(sample: Sample, result: Result, source: CueSource) -> str | None:
     checks_speaker = source.verbal and bool(sample.gold.utterances)
     if checks_speaker and result.cues.last_speaker != sample.gold.last_speaker:
         return "wrong_last_speaker"
-    if _referent_is_missed(sample, result, source):
+    if sample.answer is not None and _referent_is_missed(sample, result, source):
         return "referent_not_found"
     checks_boxes = source.nonverbal and not source.verbal and bool(sample.gold.people)
     return "wrong_reasoning" if checks_speaker or checks_boxes or source.name == "gold" else "undetermined"

@@ -34,6 +34,7 @@ SCHEMA = pa.schema(
         ("figures", pa.map_(pa.string(), pa.float64())),
         ("meteor", pa.string()),
         ("gold_digest", pa.string()),
+        ("gold_means", pa.string()),
     ]
 )
 
@@ -79,10 +80,11 @@ def _row(scored: Scored) -> dict[str, Any]:
         "correct": scored.correct,
         "cause": scored.cause,
         "outcome": scored.outcome,
-        "confidence": scored.result.answer.confidence if scored.result.answer else None,
+        "confidence": scored.confidence,
         "extra": [(name, storage.redact(value)) for name, value in sample.extra.items()],
         "score": scored.score,
         "figures": list(scored.figures.items()) or None,
         "meteor": scored.meteor,
         "gold_digest": events_digest(sample),
+        "gold_means": sample.means,
     }

@@ -19,6 +19,7 @@ class NameUse:
     participant: str
     spoken: str
     called: bool  # "Anna, was it you?" calls her; "Anna was there" mentions her.
+    offset: int  # In the text.
 
 
 def name_uses(text: str, names: Sequence[str]) -> list[NameUse]:
@@ -39,7 +40,7 @@ def name_uses(text: str, names: Sequence[str]) -> list[NameUse]:
         called = bool(_BEFORE_CALL.search(before) and _AFTER_CALL.match(after) and not _REPORTED.match(after))
         # Speech recognisers often leave out the comma of "What do you think, Anna?".
         called = called or bool(re.match(r"\s*\?", after) and re.search(r"\byou(?: think)?\s+$", before))
-        found.append(NameUse(forms[by_length[(match.lastindex or 1) - 1]], spoken, called))
+        found.append(NameUse(forms[by_length[(match.lastindex or 1) - 1]], spoken, called, match.start()))
     return found
 
 

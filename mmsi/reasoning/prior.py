@@ -1,85 +1,93 @@
-"""The turn-taking prior: a softmax over weighted features, by default rules or fitted to labelled samples."""
+"""The prior: a softmax over the participants and each way of meaning nobody, with weights for their evidence."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from importlib import resources
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from mmsi.errors import Refusal
-from mmsi.reasoning.turn_taking import FEATURES, features
-from mmsi.records import Utterance
+from mmsi.reasoning.decision import Belief, Distribution, softmax
+from mmsi.reasoning.evidence import Evidence, evidence_of, hindsight_of
+from mmsi.reasoning.rules import RULES, Rules
+from mmsi.records import MEANS, Clip, Cues
+from mmsi.settings.reasoning import SHIPPED_PRIOR
 from mmsi.tasks import TASKS
 
-_L2_PENALTY = 1.0  # Towards the default weights, so that features without data keep them.
+PARTICIPANT, ANY_KIND = "participant", "nobody"
+KINDS = tuple(kind for kind in MEANS if kind != ANY_KIND)
+Weights = dict[str, dict[str, float]]
+"""By feature, for a PARTICIPANT and for each of KINDS. Those of ANY_KIND count for every kind."""
+
+_KNOWN_KIND = 0.5  # The share of nobody's probability from which an answer states a kind.
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
-    utterances: Sequence[Utterance]
-    names: Sequence[str]
-    answer: str
-
-
-class Prior(BaseModel):
-    """Stored as JSON. A task that it does not list uses its default weights."""
-
+class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1]
-    weights: dict[str, dict[str, float]]
 
-    def probabilities(self, task: str, utterances: Sequence[Utterance], names: Sequence[str]) -> NDArray[np.float64]:
-        return _softmax(features(utterances, names) @ _vector(self.weights.get(task, TASKS[task].rules)))
-
-
-DEFAULT_PRIOR = Prior(format_version=1, weights={})
+class TaskPrior(_Stored):
+    weights: Weights
+    threshold: float = Field(ge=0, le=1)  # The least probability at which somebody is named, if nobody may be.
+    hindsight: Weights = {}  # Added to the others where the later turns are given.
+    kinds_known: bool = True  # False: it was fitted on labels that say only `nobody`.
 
 
-def read_prior(stored: bytes, name: str) -> Prior:
+class Prior(_Stored):
+    format_version: Literal[2]
+    tasks: dict[str, TaskPrior]
+
+    def belief(self, clip: Clip, cues: Cues, names: Sequence[str], nobody: bool) -> Belief:
+        """Without `nobody`, the probabilities are those given that somebody is meant."""
+        if (own := self.tasks.get(clip.task)) is None:
+            return RULES.belief(clip, cues, names, nobody)
+        found = scores(own.weights, evidence_of(clip, cues, names))
+        if clip.later:
+            found += scores(own.hindsight, hindsight_of(clip, cues, names))
+        if not nobody:
+            return Belief(softmax(found[: len(names)]), calibrated=True)
+        people, kinds = np.split(softmax(found), [len(names)])
+        known = own.kinds_known and kinds.max() >= _KNOWN_KIND * kinds.sum()
+        means = KINDS[int(kinds.argmax())] if known else "nobody"
+        return Belief(np.append(people, kinds.sum()), calibrated=True, threshold=own.threshold, means=means)
+
+    def unknown_names(self) -> list[str]:
+        used = {option for own in self.tasks.values() for option in (*own.weights, *own.hindsight)}
+        return sorted(self.tasks.keys() - TASKS.keys()) + sorted(used - {PARTICIPANT, *MEANS})
+
+    def as_json(self) -> bytes:
+        return f"{json.dumps(self.model_dump(), separators=(',', ':'))}\n".encode()
+
+
+def scores(weights: Weights, evidence: Evidence) -> Distribution:
+    """The log-odds of each participant, and then of each of KINDS."""
+
+    def weighed(option: str, features: Mapping[str, float]) -> float:
+        own = weights.get(option, {})
+        return sum(own.get(name, 0.0) * value for name, value in features.items())
+
+    shared = weighed(ANY_KIND, evidence.nobody)
+    people = [weighed(PARTICIPANT, features) for features in evidence.participants]
+    return np.array([*people, *(shared + weighed(kind, evidence.nobody) for kind in KINDS)], dtype=np.float64)
+
+
+@cache
+def shipped_prior() -> Prior:
+    return Prior.model_validate_json(resources.files(__package__).joinpath(f"{SHIPPED_PRIOR}.json").read_bytes())
+
+
+def read_prior(stored: bytes, name: str) -> Prior | Rules:
     remedy = "Make it again with `mmsi fit-prior`."
+    either: TypeAdapter[Prior | Rules] = TypeAdapter(Annotated[Prior | Rules, Field(discriminator="format_version")])
     try:
-        prior = Prior.model_validate_json(stored)
+        prior = either.validate_json(stored)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
+        problem = ": ".join([*map(str, first["loc"][1:]), first["msg"]])
         raise Refusal(f"{name} (reasoning.prior) is not a fitted prior: {problem}. {remedy}") from None
-    for task, weights in prior.weights.items():
-        if unknown := sorted({task} - set(TASKS)) or sorted(set(weights) - set(FEATURES)):
-            raise Refusal(f"{name} (reasoning.prior) has an unknown task or feature, {unknown[0]!r}. {remedy}")
+    if unknown := prior.unknown_names():
+        raise Refusal(f"{name} (reasoning.prior) has an unknown task or feature, {unknown[0]!r}. {remedy}")
     return prior
-
-
-def fit_prior(examples: Mapping[str, Sequence[Example]]) -> Prior:
-    """A conditional logistic regression for each task."""
-    return Prior(format_version=1, weights={task: _fit(task, rows) for task, rows in examples.items()})
-
-
-def _fit(task: str, examples: Sequence[Example]) -> dict[str, float]:
-    from scipy.optimize import minimize
-
-    rules = _vector(TASKS[task].rules)
-    rows = [(features(row.utterances, row.names), row.names.index(row.answer)) for row in examples]
-
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value = _L2_PENALTY / 2 * float(np.sum((weights - rules) ** 2))
-        gradient = _L2_PENALTY * (weights - rules)
-        for table, answer in rows:
-            probabilities = _softmax(table @ weights)
-            value -= np.log(probabilities[answer])
-            gradient += probabilities @ table - table[answer]
-        return value, gradient
-
-    fitted = minimize(loss, rules, jac=True, method="L-BFGS-B").x
-    return {feature: round(float(weight), 4) for feature, weight in zip(FEATURES, fitted, strict=True)}
-
-
-def _vector(weights: Mapping[str, float]) -> NDArray[np.float64]:
-    return np.array([weights.get(feature, 0.0) for feature in FEATURES])
-
-
-def _softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    odds = np.exp(scores - scores.max())
-    return odds / odds.sum()

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from mmsi import storage
+from mmsi.metrics import labels
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
@@ -64,7 +65,7 @@ def render(
     style, script = ((_PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     page = jinja.get_template("report.html.jinja").render(
         record=record,
-        metrics={"temporal": {}, **metrics},
+        metrics={"temporal": {}, "labels": {}, **metrics},
         lead=lead,
         name=PurePosixPath(storage.redact(record.corpus)).parent.name,
         settings=flatten(record.settings),
@@ -111,6 +112,7 @@ def environment() -> jinja2.Environment:
     jinja.globals |= {
         "VERDICTS": _VERDICTS,
         "TITLES": ATTRIBUTION_TITLES,
+        "LABEL_TITLES": labels.TITLES,
         "PreviewRequest": PreviewRequest,
         "limits": cards,
     }

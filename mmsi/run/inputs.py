@@ -58,7 +58,9 @@ def inputs_of(clip: Clip, corpus: str, version: str | None, references: str) -> 
     )
     heard = [(turn.speaker, turn.start, turn.end, turn.text) for turn in clip.transcript or ()]
     # Each counts only if it is there, so that the digests in stored runs still hold.
-    question = digest(clip.task, clip.pronoun, cues, *filter(None, [clip.query, heard, clip.cues and clip.cues.extra]))
+    later = [("later", turn.speaker, turn.start, turn.end, turn.text) for turn in clip.later]
+    optional = [clip.query, heard, clip.cues and clip.cues.extra, clip.cues and clip.cues.looks, later]
+    question = digest(clip.task, clip.pronoun, cues, *filter(None, optional))
     return Inputs(digest(video, version, clip.start, clip.end), references, question)
 
 

@@ -34,6 +34,7 @@ SCHEMAS = {
             ("prior_answer", pa.string()),
             ("players", pa.list_(pa.struct([("player", pa.string()), ("participant", pa.string())]))),
             _required("frames_dropped", pa.int32()),
+            ("means", pa.string()),
         ]
     ),
     "utterances": pa.schema(

@@ -20,12 +20,18 @@ Overrides = Mapping[str, Any]
 """Values by dotted name, such as `asr.model`."""
 
 
-def load(profile: str, overrides: Overrides | None = None, stored: Mapping[str, Any] | None = None) -> Settings:
+def load(
+    profile: str,
+    overrides: Overrides | None = None,
+    stored: Mapping[str, Any] | None = None,
+    defaults: Overrides | None = None,
+) -> Settings:
     """`profile` is a built-in name or a YAML file, which may start from a built-in one with `extends: NAME`.
 
-    `stored` are the settings of a run to continue, which keeps the defaults of its release.
+    `stored` are the settings of a run to continue, which keeps the defaults of its release. `defaults` are a
+    command's own, and replace a built-in profile's values.
     """
-    values = _profile_values(profile, defaults_of_run(flatten(stored)) if stored else {})
+    values = _profile_values(profile, {**(defaults or {}), **(defaults_of_run(flatten(stored)) if stored else {})})
     sources = dict.fromkeys(values, storage.redact(profile)) | dict.fromkeys(overrides or {}, "--set")
     return _validated({**values, **(overrides or {})}, sources)
 

@@ -9,6 +9,9 @@ from pydantic import Field, field_validator, model_validator
 from mmsi.settings.base import StageSettings
 from mmsi.tasks import TASKS
 
+SHIPPED_PRIOR = "dialogue-1"
+"""New weights get a new name, so that stored runs keep theirs."""
+
 
 class ReasoningSettings(StageSettings):
     OPERATIONAL: ClassVar[frozenset[str]] = StageSettings.OPERATIONAL | {
@@ -43,6 +46,8 @@ class ReasoningSettings(StageSettings):
     """Give the model and the prior the attributed transcript."""
     nonverbal_cues: bool = True
     """Give the model the named boxes."""
+    looks: bool = True
+    """Give them who looks at whom, unless `nonverbal_cues` is off."""
     fps: float = Field(default=0.25, gt=0)
     """Frames a second of the clip, halved as often as `max_frames` requires."""
     max_frames: int = Field(default=3, ge=0)
@@ -64,8 +69,8 @@ class ReasoningSettings(StageSettings):
     """Offer the answer that nobody present is meant."""
     prior_weight: float = Field(default=9.0, ge=0)
     """How many times as much as the model the turn-taking prior counts; 0 turns it off."""
-    prior: str | None = None
-    """A file from `mmsi fit-prior`, in place of the default rules."""
+    prior: str | None = SHIPPED_PRIOR
+    """The shipped prior, a file from `mmsi fit-prior`, or `rules`, which is stored as null."""
 
     cache_gb: float = Field(default=2.0, ge=0)
     """Memory in each actor for encoded references, frames and prompt openings."""
@@ -91,6 +96,11 @@ class ReasoningSettings(StageSettings):
         if unknown := sorted(set(adapters) - set(TASKS)):
             raise ValueError(f"there is no task {unknown[0]!r}; the tasks are {', '.join(TASKS)}")
         return adapters
+
+    @field_validator("prior")
+    @classmethod
+    def _rules_as_null(cls, prior: str | None) -> str | None:
+        return None if prior in ("rules", "") else prior
 
     @field_validator("url")
     @classmethod
@@ -135,8 +145,16 @@ class ReasoningSettings(StageSettings):
     def uses_prior(self) -> bool:
         return self.backend == "turn-taking" or self.prior_weight > 0
 
+    @property
+    def prior_file(self) -> str | None:
+        return self.prior if self.uses_prior and self.prior != SHIPPED_PRIOR else None
+
+    @property
+    def gets_looks(self) -> bool:
+        return self.looks and self.nonverbal_cues
+
     def checkpoints(self) -> Mapping[str, str]:
-        files = {"prior": self.prior if self.uses_prior else None}
+        files = {"prior": self.prior_file}
         if self.backend != "turn-taking":
             files["templates"] = self.templates
         if self.answerer == "model":

@@ -9,7 +9,8 @@ from typing import Any
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.exports.spreadsheet import to_csv
-from mmsi.metrics.figures import span
+from mmsi.metrics import labels
+from mmsi.metrics.figures import span, task_title
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES, SUBSTITUTE, headline_title, headlines
 from mmsi.report.plots import line_plot
 from mmsi.run import layout, record
@@ -40,8 +41,14 @@ def _temporal_column(task: str, meteor: str | None) -> str:
 
 
 _TEMPORAL = {_temporal_column(task, by): headline_title(task, by) for task in HEADLINES for by in (None, SUBSTITUTE)}
-_PLOTTED = ("mean", *_TEMPORAL, "verbal", "word_speaker_accuracy", "nonverbal", "box_recall")
-_TITLES = {"mean": "Mean accuracy", **_TEMPORAL, **_ATTRIBUTION}
+_LABELS = {
+    f"{task}_label_{name}": f"{task_title(task)} label {title if name == 'f1' else title.lower()}"
+    for task in TASKS
+    for name, title in labels.TITLES.items()
+}
+_F1 = [name for name in _LABELS if name.endswith("_f1")]
+_PLOTTED = ("mean", *_F1, *_TEMPORAL, "verbal", "word_speaker_accuracy", "nonverbal", "box_recall")
+_TITLES = {"mean": "Mean accuracy", **_LABELS, **_TEMPORAL, **_ATTRIBUTION}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +67,10 @@ def figures_of(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     """From a run's metrics.json."""
     found = dict(metrics["accuracy"])
     found |= _ends("mean", metrics["accuracy_interval"]["mean"])
+    for task, figures in metrics.get("labels", {}).items():
+        for name in labels.TITLES:
+            column = f"{task}_label_{name}"
+            found |= {column: figures[name]} | _ends(column, figures["intervals"][name])
     for task, headline in headlines(metrics).items():
         column = _temporal_column(task, headline["meteor"])
         found |= {column: headline["value"]} | _ends(column, headline["interval"])
@@ -153,7 +164,9 @@ def reasoner_caveats(cells: Sequence[Settings], tasks: Sequence[str]) -> list[st
     ):
         return []
     if all(reasoner.backend == "turn-taking" for reasoner in reasoners):
-        return ["The turn-taking reasoner reads the transcript alone, so a model's settings change no answer."]
+        return [
+            "The turn-taking reasoner reads only the transcript and the looks, so a model's settings change no answer."
+        ]
     if all(reasoner.backend != "turn-taking" and reasoner.uses_prior for reasoner in reasoners):
         return ["Answers mix the model with the turn-taking prior. `--set reasoning.prior_weight=0` leaves it out."]
     return []

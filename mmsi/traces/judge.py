@@ -24,14 +24,15 @@ class Verdict:
     reply: str | None = None  # Normalised.
 
 
-def verdict(trace: Trace, gold: str | None, depth: str) -> Verdict:
+def verdict(trace: Trace, gold: str | None, depth: str, *, nobody: bool = False) -> Verdict:
+    """`nobody` is the gold answer of a sample with `means`."""
     names = {player.player: player.participant for player in trace.players}
     try:
         reply = form.checked(trace.reply, list(names), depth)
     except form.Malformed as error:
         return Verdict("malformed", str(error))
     answer = names.get(reply.answer)
-    return Verdict("kept" if gold is not None and answer == gold else "wrong", None, answer, str(reply))
+    return Verdict("kept" if answer == gold and (gold is not None or nobody) else "wrong", None, answer, str(reply))
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,7 @@ class JudgeOptions:
 class GoldLabel:
     answer: str | None
     inputs: Inputs
+    nobody: bool = False
 
 
 class Judge:
@@ -105,8 +107,8 @@ class Judge:
         return self.options.max_requests is not None and self.attempts.requests >= self.options.max_requests
 
     def kept(self, sample_id: str) -> tuple[Attempt, Verdict] | None:
-        gold, depth = self._gold[sample_id].answer, self.options.depth
-        judged = ((attempt, verdict(attempt.trace, gold, depth)) for attempt in self.attempts.of(sample_id))
+        gold, depth, attempts = self._gold[sample_id], self.options.depth, self.attempts.of(sample_id)
+        judged = ((each, verdict(each.trace, gold.answer, depth, nobody=gold.nobody)) for each in attempts)
         return next((pair for pair in judged if pair[1].outcome == "kept"), None)
 
     def faults(self, sample_id: str) -> list[str | None]:

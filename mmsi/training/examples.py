@@ -8,7 +8,7 @@ from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Photo, Prompt
 from mmsi.reasoning.players import number_players, renumbered, renumbered_question, shuffled
 from mmsi.reasoning.prompts import PromptWriter
-from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN
+from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN, NOBODY
 from mmsi.records import Clip, Event, Participant, Player
 from mmsi.settings import Settings
 from mmsi.stages.reasoner_inputs import shown
@@ -23,7 +23,7 @@ class TrainingSample:
 
     clip: Clip
     participants: tuple[Participant, ...] = ()
-    answer: str | None = None
+    answer: str | None = None  # In a task that asks who, None teaches `nobody`.
     events: tuple[Event, ...] = ()
     trace: str | None = None  # The whole reply, at the student's depth.
     trace_players: tuple[Player, ...] = ()  # The numbering that `trace` uses.
@@ -58,7 +58,7 @@ class ExampleWriter:
             prompt = self._write_prompt(*renumbered_question(question, players), self._media)
         if sample.trace is not None:
             return Example(prompt, renumbered(sample.trace, sample.trace_players, players), seed)
-        label = next(player.player for player in players if player.participant == sample.answer)
+        label = NOBODY if sample.answer is None else next(p.player for p in players if p.participant == sample.answer)
         return Example(prompt, f"{ANSWER_OPEN}{label}{ANSWER_CLOSE}", seed)
 
     def _identified_only_by_position(self, question: Question, prompt: Prompt) -> bool:

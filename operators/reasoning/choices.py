@@ -7,13 +7,15 @@ from dataclasses import replace
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
 from mmsi.reasoning.conversation import Backend, Request, Response
-from mmsi.reasoning.decision import Candidates, Distribution, decide, decide_by_prior
+from mmsi.reasoning.decision import Belief, Candidates, decide, decide_by_prior
 from mmsi.reasoning.players import number_players
-from mmsi.reasoning.prior import DEFAULT_PRIOR, read_prior
+from mmsi.reasoning.prior import Prior, read_prior, shipped_prior
 from mmsi.reasoning.prompts import PromptWriter
 from mmsi.reasoning.replies import cues_of
+from mmsi.reasoning.rules import RULES, Rules
 from mmsi.records import Cues, Failure, Result
 from mmsi.settings import Settings
+from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.stages.reasoner_inputs import attributes_itself, shown
 from mmsi.stages.registry import plugin_cues
 from operators.runtime import Runtime, loading
@@ -24,11 +26,7 @@ class ChooseParticipant:
         """Without a `backend`, the prior answers alone."""
         self._settings = reasoning = settings.reasoning
         self._backend = backend
-        self._prior = DEFAULT_PRIOR
-        if reasoning.prior and reasoning.uses_prior:
-            with loading(reasoning.prior, "reasoning.prior"):
-                stored = runtime.fetch(reasoning.prior, "reasoning.prior").read_bytes()
-            self._prior = read_prior(stored, reasoning.prior)
+        self._prior = load_prior(reasoning, runtime)
         self._write_prompt = PromptWriter(reasoning, plugin_cues=plugin_cues(settings))
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
@@ -80,9 +78,18 @@ class ChooseParticipant:
         prior = self._prior_of(question, candidates, known) if settings.uses_prior else None
         return Result(clip.sample_id, clip.task, cues, decide(candidates, response, prior, settings.prior_weight))
 
-    def _prior_of(self, question: Question, candidates: Candidates, cues: Cues) -> Distribution:
+    def _prior_of(self, question: Question, candidates: Candidates, cues: Cues) -> Belief:
         names = [player.participant for player in candidates.players]
-        return self._prior.probabilities(question.clip.task, cues.utterances, names)
+        cues = cues if self._settings.gets_looks else replace(cues, looks=())
+        return self._prior.belief(question.clip, cues, names, candidates.nobody)
+
+
+def load_prior(settings: ReasoningSettings, runtime: Runtime) -> Prior | Rules:
+    if name := settings.prior_file:
+        with loading(name, "reasoning.prior"):
+            stored = runtime.fetch(name, "reasoning.prior").read_bytes()
+        return read_prior(stored, name)
+    return shipped_prior() if settings.prior and settings.uses_prior else RULES
 
 
 def _seed(sample_id: str, draft: int) -> int:

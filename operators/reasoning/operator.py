@@ -32,7 +32,8 @@ class Reason:
 
     @property
     def details(self) -> dict[str, object]:
-        prior = ("fitted" if self._settings.prior else "rules") if self._settings.uses_prior else None
+        settings = self._settings
+        prior = "fitted" if settings.prior_file else (settings.prior or "rules") if settings.uses_prior else None
         if self._backend is None:
             return {"backend": "turn-taking", "prior": prior}
         not_taken = [name for name, media in _INPUTS.items() if not media & self._backend.media]

@@ -93,7 +93,8 @@ def _answers(reason: Reason, questions: Sequence[Question]) -> list[Result]:
 def _score(sample: TrainingSample, decoded: Clip, result: Result) -> float:
     """Accuracy, or a temporal task's headline metric, from 0 to 1."""
     if TASKS[decoded.task].has_participants:
-        return float(result.answer is not None and result.answer.answer == sample.answer)
+        answer = result.answer
+        return float(answer is not None and answer.outcome != "unparsed" and answer.answer == sample.answer)
     # A worker's node need not have Java.
     return Temporal(SUBSTITUTE).add(Sample(decoded, 0, events=sample.events), result).score or 0.0
 

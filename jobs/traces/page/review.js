@@ -89,7 +89,8 @@ function outline({ label, box: [left, top, right, bottom] }) {
 function showTrace() {
   const word = card.task === "sti" ? "you" : (card.pronoun ?? "he” or “she");
   const meant = card.players.find((player) => player.label === card.answer);
-  $("question").replaceChildren(`By “${word}” the last speaker means `, who(meant.label), realName(meant), ".");
+  const named = meant ? [who(meant.label), realName(meant)] : ["no single other player"];
+  $("question").replaceChildren(`By “${word}” the last speaker means `, ...named, ".");
   $("think").replaceChildren(...card.think.split(/\n+/).map((line) => make("p", {}, ...coloured(line))));
   $("cue").replaceChildren(...coloured(card.cue));
   $("original").textContent = card.original;

@@ -1,0 +1,55 @@
+"""Whom the speaker looks at as the turn ends, and who looks back."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from mmsi.reasoning.evidence.exchange import Exchange, Features
+from mmsi.records import Look
+
+_WINDOWS = (1.0, 3.0, 10.0)  # Seconds before the turn's end. The longer ones stop at its start.
+
+
+class Gaze:
+    def __init__(self, exchange: Exchange, looks: Sequence[Look]) -> None:
+        last = exchange.last
+        self._speaker = last.speaker
+        self._listeners = [name for name in exchange.names if name != last.speaker]
+        self._shares: dict[float, dict[tuple[str | None, str | None], float]] = {}
+        for window in _WINDOWS if looks and last.speaker else ():
+            length = max(_WINDOWS[0], min(window, last.end - last.start))
+            shares = self._shares[window] = defaultdict(float)
+            for look in looks:
+                seconds = min(look.end, last.end) - max(look.start, last.end - length)
+                shares[look.participant, look.target] += max(0.0, seconds) / length
+        own = [look for look in looks if look.participant == last.speaker and look.start < last.end]
+        self._latest = max(own, key=lambda look: look.end).target if own else None
+
+    def of_participant(self, name: str) -> Features:
+        if not self._shares or name == self._speaker:
+            return {}
+        found: Features = {"looked_at_last": name == self._latest}
+        for window, shares in self._shares.items():
+            seen, back = min(1.0, shares[self._speaker, name]), min(1.0, shares[name, self._speaker])
+            total = sum(shares[self._speaker, other] for other in self._listeners)
+            found |= {
+                f"looked_at_{window:g}s": seen**0.5,
+                f"share_of_looks_{window:g}s": seen / (total + 0.1),
+                f"looks_back_{window:g}s": back,
+                f"mutual_look_{window:g}s": (seen * back) ** 0.5,
+                f"watched_{window:g}s": sum(shares[other, name] for other in self._listeners) / len(self._listeners),
+            }
+        return found
+
+    def of_nobody(self) -> Features:
+        if not (self._shares and self._listeners):
+            return {}
+        found: Features = {"has_looks": 1}
+        for window, shares in self._shares.items():
+            seen = sorted((min(1.0, shares[self._speaker, name]) for name in self._listeners), reverse=True)
+            back = [min(1.0, shares[name, self._speaker]) for name in self._listeners]
+            found |= {
+                f"looks_away_{window:g}s": not seen[0],
+                f"looks_around_{window:g}s": sum(seen[1:]) ** 0.5,
+                f"audience_{window:g}s": sum(back) / len(back),
+            }
+        return found

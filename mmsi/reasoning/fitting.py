@@ -1,0 +1,131 @@
+"""Fitting one task's prior: its weights, and then on held-out scenes its calibration and its threshold."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from mmsi.metrics.labels import Outcomes
+from mmsi.reasoning.evidence import evidence_of, hindsight_of
+from mmsi.reasoning.evidence.words import HASHED
+from mmsi.reasoning.examples import Example
+from mmsi.reasoning.prior import ANY_KIND, KINDS, PARTICIPANT, TaskPrior, Weights
+from mmsi.reasoning.regression import Case, Options, Vector, probabilities
+from mmsi.tasks import TASKS
+
+FOLDS = 5
+_WITHOUT_LOOKS = 0.3  # The weight of a sample's copy without its looks, so that the prior works where they are missing.
+_LEAST_HINDSIGHT = 30  # Samples.
+_CALIBRATION_SPREADS = np.array([0.2, 0.3])  # Of the change in temperature, and in nobody's log-odds.
+
+
+@dataclass(frozen=True, slots=True)
+class Spreads:
+    """How far weights may stray from their start, as standard deviations. Chosen by cross-validation."""
+
+    participant: float
+    nobody: float
+    word: float
+
+    def __call__(self, option: str, feature: str) -> float:
+        if feature == "bias":
+            return 2.0
+        return self.participant if option == PARTICIPANT else self.word if feature.startswith(HASHED) else self.nobody
+
+
+AFRESH, ADAPTING, HINDSIGHT = Spreads(0.5, 0.25, 0.25), Spreads(0.3, 0.15, 0.15), Spreads(0.7, 0.3, 0.3)
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    prior: TaskPrior
+    held_out: Outcomes | None  # Of each example, from a fit without its scene. None with a single scene.
+
+
+def fit_task(examples: Sequence[Example], start: TaskPrior | None) -> Fit:
+    """What the examples do not speak of stays as in `start`, or else as in the task's rules."""
+    spreads = ADAPTING if start else AFRESH
+    start = start or _by_rules(examples[0].sample.clip.task)
+    cases = _cases(examples)
+    sighted = [n for n, example in enumerate(examples) if example.sample.gold.looks]
+    options = Options(cases + [_without_looks(examples[n], cases[n]) for n in sighted], start.weights)
+    scenes = np.unique([example.sample.clip.scene for example in examples], return_inverse=True)[1]
+    folds = scenes[[*range(len(examples)), *sighted]] % FOLDS
+    weights = options.fit(folds >= 0, spreads)
+    own = options.case < len(examples)
+    means = {example.sample.means for example in examples} - {None}
+    prior = start.model_copy(update={"weights": options.named(weights), "kinds_known": means != {"nobody"}})
+    if not folds.any():
+        return Fit(prior, None)
+
+    scores = np.zeros(len(options.case))
+    for fold in np.unique(folds):
+        rows = (folds == fold)[options.case]
+        scores[rows] = options.features[rows] @ options.fit(folds != fold, spreads)
+    both = sparse.csr_array(np.column_stack([scores, options.is_kind]))
+    sharper, shift = options.fit_to(both, np.arange(len(folds)) < len(examples), _CALIBRATION_SPREADS, scores)
+    weights *= 1 + sharper
+    weights[options.columns.index((ANY_KIND, "bias"))] += shift
+    scores += both @ np.array([sharper, shift])
+
+    held_out = _best_guesses(options, scores)[: len(examples)]
+    threshold = _threshold(held_out) if means and held_out[:, 1].any() else start.threshold
+    held_out[held_out[:, 0] < (threshold if means else 0), :2] = np.nan, False
+    hindsight = _hindsight(examples, cases, np.split(scores[own], np.cumsum([len(c.right) for c in cases])), start)
+    changes = {"weights": options.named(weights), "threshold": threshold, "hindsight": hindsight}
+    return Fit(prior.model_copy(update=changes), held_out)
+
+
+def _by_rules(task: str) -> TaskPrior:
+    return TaskPrior(weights={PARTICIPANT: dict(TASKS[task].rules)}, threshold=0.5)
+
+
+def _cases(examples: Sequence[Example]) -> list[Case]:
+    """A corpus that lacks a kind which another has was filtered, and so says nothing against that kind."""
+    labelled: dict[str, set[str]] = defaultdict(set)
+    for example in examples:
+        means = example.sample.means
+        labelled[example.corpus].update(KINDS if means == ANY_KIND else [means] if means else [])
+    anywhere = set().union(*labelled.values())
+    cases = []
+    for example in examples:
+        sample, own = example.sample, labelled[example.corpus]
+        right = [name == sample.answer for name in example.names] + [sample.means in (k, ANY_KIND) for k in KINDS]
+        offered = [True] * len(example.names) + [bool(own) and (k in own or k not in anywhere) for k in KINDS]
+        cases.append(Case(evidence_of(sample.clip, sample.gold, example.names), right, offered))
+    return cases
+
+
+def _without_looks(example: Example, case: Case) -> Case:
+    evidence = evidence_of(example.sample.clip, replace(example.sample.gold, looks=()), example.names)
+    return replace(case, evidence=evidence, weight=_WITHOUT_LOOKS)
+
+
+def _best_guesses(options: Options, scores: Vector) -> Outcomes:
+    odds = probabilities(np.where(options.offered, scores, -np.inf), options.case)
+    ranked = np.lexsort((-odds, options.is_kind, options.case))
+    best = ranked[np.flatnonzero(np.diff(options.case, prepend=-1))]
+    return np.column_stack(
+        [odds[best], options.right[best], np.bincount(options.case, options.right & ~options.is_kind)]
+    )
+
+
+def _threshold(guesses: Outcomes) -> float:
+    """Calibrated probabilities give their best F1 at a threshold of half that F1 (Lipton and others, 2014)."""
+    right = guesses[np.argsort(-guesses[:, 0]), 1].cumsum()
+    return round(float((right / (np.arange(1, len(right) + 1) + guesses[:, 2].sum())).max()), 3)
+
+
+def _hindsight(examples: Sequence[Example], cases: Sequence[Case], scores: list[Vector], start: TaskPrior) -> Weights:
+    known = [n for n, example in enumerate(examples) if example.later]
+    if len(known) < _LEAST_HINDSIGHT:
+        return start.hindsight
+    later = [
+        replace(cases[n], evidence=hindsight_of(replace(one.sample.clip, later=one.later), one.sample.gold, one.names))
+        for n in known
+        for one in [examples[n]]
+    ]
+    options = Options(later, start.hindsight)
+    return options.named(options.fit(np.ones(len(known), dtype=bool), HINDSIGHT, np.hstack([scores[n] for n in known])))
