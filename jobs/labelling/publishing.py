@@ -84,7 +84,7 @@ def _write_corpus(writer: RunWriter[LabellingRecord], name: str, samples: Iterab
     def without_secrets() -> Iterator[Sample]:
         for sample in samples:
             scenes[sample.clip.scene] = None
-            yield replace(sample, clip=replace(sample.clip, video=storage.redact(sample.clip.video or "")))
+            yield replace(sample, clip=replace(sample.clip, video=storage.redact(sample.clip.video or "") or None))
 
     writer.lease.check()
     write_samples(folder, without_secrets())
