@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -30,6 +31,7 @@ _PREFIXES = (
 _SOUND = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\W*")
 _PARTICLES = frozenset({"de", "del", "der", "den", "di", "da", "dos", "du", "la", "le", "van", "von", "bin", "al"})
 _NAMED_THROUGHOUT = 0.9  # With this share of captions named, a name need not look like one, as "iphone (2)" does not.
+_LEAST_NAMED = 0.03  # Below this share, what looks like a name is rather a stray "Note:".
 _LONGEST_NAME = 5  # Words.
 
 
@@ -58,9 +60,10 @@ def read_transcript(location: str, problems: Problems) -> list[Utterance]:
         return []
     spoken = _spoken(captions)
     names = [speech.name for parts in spoken for speech in parts]
-    if names and not any(names):
+    if (named := sum(map(bool, names))) < _LEAST_NAMED * len(names):
+        which = f"only {named:,} of its {len(names):,} captions name a" if named else "no caption names its"
         remedy = "Export it with speakers' names, or begin each turn with one, as in `Ann: Hello`."
-        problems.add(location, None, "names", f"no caption names its speaker. {remedy}")
+        problems.add(location, None, "names", f"{which} speaker. {remedy}")
     # A file that repeats a name gives one wherever it is known. Any other gives it only where the speaker changes.
     carries_over = not any(first and first == second for first, second in pairwise(names))
     turns, speaker = [], None
@@ -125,9 +128,11 @@ def _spoken(captions: list[_Caption]) -> list[list[_Speech]]:
     else:
         lines = [[line for line in map(_plain, caption.lines) if line] for caption in captions]
         firsts = [_NEW_SPEAKER.sub("", each[0]) for each in lines if each and not _SOUND.fullmatch(" ".join(each))]
-        counts = {prefix: sum(bool(prefix.fullmatch(line)) for line in firsts) for prefix in _PREFIXES}
-        prefix = max(counts, key=counts.__getitem__)
-        found = [_by_prefix(each, prefix, counts[prefix] >= _NAMED_THROUGHOUT * len(firsts)) for each in lines]
+        by_form = {form: Counter(m["name"] for line in firsts if (m := form.fullmatch(line))) for form in _PREFIXES}
+        prefix, names = max(by_form.items(), key=lambda each: each[1].total())
+        throughout = names.total() >= _NAMED_THROUGHOUT * len(firsts)
+        known = {name for name, count in names.items() if throughout and (count > 1 or len(name.split()) < 4)}
+        found = [_by_prefix(each, prefix, known) for each in lines]
     return [
         [
             _Speech(_name(each.name), each.text, each.changes_speaker)
@@ -144,12 +149,12 @@ def _by_voice_tags(text: str) -> list[_Speech]:
     return [_Speech(None, _plain(untagged), True), *tagged]
 
 
-def _by_prefix(lines: Iterable[str], prefix: re.Pattern[str], any_name: bool) -> list[_Speech]:
+def _by_prefix(lines: Iterable[str], prefix: re.Pattern[str], known: set[str]) -> list[_Speech]:
     found: list[_Speech] = []
     for marked in lines:
         line = _NEW_SPEAKER.sub("", marked)
         match = prefix.fullmatch(line)
-        if match and ((any_name and not found) or _looks_like_name(match["name"])):
+        if match and (match["name"] in known or _looks_like_name(match["name"])):
             found.append(_Speech(match["name"], match["text"]))
         elif found and line == marked:
             found[-1].text += f" {line}"

@@ -45,6 +45,7 @@ def test_a_label_names_its_model_and_the_adapter_of_its_task_without_secrets():
         "label_model_revision": "abc",
         "label_adapter": "s3://b/sti",
         "label_adapter_revision": "def",
+        "label_prior": "dialogue-1",
         "label_confidence": "0.7500",
     }
 

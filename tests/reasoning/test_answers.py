@@ -105,12 +105,26 @@ def test_a_reply_that_never_answers_is_null_whatever_the_scores_and_the_prior_sa
     assert (answer.answer, answer.outcome, answer.confidence, answer.raw) == (None, "unparsed", None, wordy)
 
 
-def test_nobody_is_stored_apart_from_unparsed_and_the_prior_leaves_its_share():
-    scored = result_of(Response((0.1, 0.1, 0.1, 0.7)), nobody=True, prior_weight=4).answer
+def test_nobody_is_stored_apart_from_unparsed_and_the_rules_leave_its_share():
+    scored = result_of(Response((0.1, 0.1, 0.1, 0.7)), nobody=True, prior_weight=4, prior="rules").answer
     assert (scored.answer, scored.outcome, scored.confidence) == (None, "nobody", 0.7)
     assert scored.candidates[-1].participant is None
     stated = result_of(Response(None, (Draft("<answer>Nobody</answer>"),)), nobody=True, answer_by="generation")
     assert (stated.answer.answer, stated.answer.outcome) == (None, "nobody")
+
+
+def test_the_prior_can_hold_back_a_model_that_never_answers_nobody():
+    asked = question(said=[("Ann", "If you press the button, you know, then you get the menu.")])
+    answer = result_of(Response((0.0, 0.5, 0.5, 0.0)), asked, nobody=True, prior_weight=9).answer
+    assert (answer.outcome, answer.means, answer.model_answer) == ("nobody", "generic", "Bob")
+
+
+def test_a_stated_answer_stands_and_the_prior_says_how_sure_it_is():
+    bob, cy = (
+        result_of(Response(None, (Draft(f"<answer>Player{n}</answer>"),)), prior_weight=1).answer for n in (1, 2)
+    )
+    assert (bob.answer, cy.answer, cy.confidence_source) == ("Bob", "Cy", "stated+prior")
+    assert bob.confidence < cy.confidence
 
 
 def test_the_prior_outweighs_an_unsure_model_but_not_a_sure_one():

@@ -1,6 +1,8 @@
-"""The turn-taking prior, by its default rules and fitted."""
+"""The prior: as shipped, by the first release's rules, and fitted."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +11,12 @@ from jobs import fit_prior
 from mmsi.chunking.chunk import Question
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
+from mmsi.reasoning.examples import Example, with_later_turns
 from mmsi.reasoning.names import name_uses
+from mmsi.records import Cues, Look, Sample
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
-from tests.support.questions import probabilities, question, settings
+from tests.support.questions import probabilities, question, settings, turns
 from tests.support.shared_data import shared_corpus
 
 NAMES = ("Ann", "Bob", "Cy", "Dee")
@@ -37,10 +41,44 @@ def by_rules(questions, **reasoning):
         ("pcr", [("Cy", LONG), ("Bob", LONG), ("Ann", "Bob, is he lying?")], "Cy"),
     ],
 )
-def test_the_default_rules(task, said, expected):
-    answer = by_rules([question(NAMES, said, task=task)])[0].answer
+@pytest.mark.parametrize("prior", [{}, {"prior": "rules"}])
+def test_turns_and_names_point_at_somebody(task, said, expected, prior):
+    answer = by_rules([question(NAMES, said, task=task)], **prior)[0].answer
     assert (answer.answer, answer.prior_answer, answer.model_answer) == (expected, expected, None)
     assert answer.confidence_source == "prior"
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "means"),
+    [
+        ("sti", "So if you press the button on the side, then you can change the volume", "generic"),
+        ("sti", "Thank you all for coming, and each of you will get the minutes.", "group"),
+        ("pcr", "I met some guy at work, and he was late.", "absent"),
+    ],
+)
+def test_nobody_is_answered_with_its_kind_only_where_it_is_offered_and_never_by_the_rules(task, text, means):
+    asked = [question(NAMES, [("Ann", LONG), ("Bob", "Okay."), ("Ann", text)], task=task)]
+    answer = by_rules(asked, nobody=True)[0].answer
+    assert (answer.answer, answer.outcome, answer.means) == (None, "nobody", means)
+    assert answer.confidence == answer.candidates[-1].probability
+    assert (
+        by_rules(asked)[0].answer.outcome == by_rules(asked, nobody=True, prior="rules")[0].answer.outcome == "answered"
+    )
+
+
+def test_looks_outweigh_the_order_of_turns_unless_they_are_turned_off():
+    asked = question(NAMES, [("Bob", LONG), ("Cy", LONG), ("Ann", "Did you?")])
+    asked = replace(asked, cues=replace(asked.cues, looks=(Look("Ann", "Bob", 2, 3), Look("Bob", "Ann", 2, 3))))
+    answers = [by_rules([asked], **off)[0].answer.answer for off in ({}, {"looks": False}, {"nonverbal_cues": False})]
+    assert answers == ["Bob", "Cy", "Cy"]
+
+
+def test_a_pronoun_agrees_with_earlier_ones():
+    said = [("Ann", "Cy left, and he took the key. Dee stayed, and she slept."), ("Bob", "Is that so?")]
+    asked = [
+        question(NAMES, [*said, ("Bob", f"Where is {word} now?")], task="pcr", pronoun=word) for word in ("he", "she")
+    ]
+    assert [result.answer.answer for result in by_rules(asked)] == ["Cy", "Dee"]
 
 
 def test_silence_leaves_everyone_equally_likely():
@@ -67,7 +105,7 @@ def test_a_name_is_called_mentioned_or_just_a_word(text, expected):
 def write_corpus(folder, rows):
     folder.mkdir()
     (folder / "samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    references = [{"scene": "game", "participant": name} for name in NAMES]
+    references = [{"scene": scene, "participant": name} for scene in {row["scene"] for row in rows} for name in NAMES]
     (folder / "references.jsonl").write_text("".join(json.dumps(row) + "\n" for row in references))
     return str(folder)
 
@@ -81,16 +119,45 @@ def rows(split, count, addressee):
         yield row | {"utterances": said, "answer": order[addressee]}
 
 
+def fitted(tmp_path, samples, *options):
+    corpus, file = write_corpus(tmp_path / "corpus", samples), str(tmp_path / "prior.json")
+    assert fit_prior.main([corpus, "--output", file, *options]) == 0
+    return file
+
+
 @pytest.mark.slow
-def test_a_fitted_prior_learns_its_split_alone_and_keeps_the_rules_that_it_cannot_judge(tmp_path):
-    corpus = write_corpus(tmp_path / "corpus", [*rows("train", 40, addressee=3), *rows("test", 200, addressee=0)])
-    assert fit_prior.main([corpus, "--output", str(tmp_path / "prior.json")]) == 0
+@pytest.mark.parametrize("options", [[], ["--afresh"]])
+def test_a_fitted_prior_learns_its_split_alone_and_keeps_what_it_cannot_judge(tmp_path, options):
+    file = fitted(tmp_path, [*rows("train", 60, addressee=3), *rows("test", 200, addressee=0)], *options)
     said = [("Bob", LONG), ("Cy", LONG), ("Ann", LONG)]
     asked = [question(NAMES, said), question(NAMES, said, task="pcr")]
-    default, fitted = by_rules(asked), by_rules(asked, prior=str(tmp_path / "prior.json"))
-    assert (default[0].answer.answer, fitted[0].answer.answer) == ("Cy", "Dee")
-    assert fitted[1] == default[1]
-    assert json.loads((tmp_path / "prior.json").read_text())["weights"]["sti"]["called"] == 3
+    before, after = by_rules(asked, **({"prior": "rules"} if options else {})), by_rules(asked, prior=file)
+    assert (before[0].answer.answer, after[0].answer.answer) == ("Cy", "Dee")
+    assert after[1] == before[1]
+
+
+@pytest.mark.slow
+def test_fitting_learns_how_often_nobody_is_meant_and_stores_no_words(tmp_path, capsys):
+    samples = [
+        row | {"scene": f"game{n % 5}"} | ({} if n // 5 % 5 < 3 else {"answer": None, "means": "nobody"})
+        for n, row in enumerate(rows("train", 100, addressee=1))
+    ]
+    for row in samples:
+        row["utterances"][-1]["text"] = "Did you flibber?"
+    file = fitted(tmp_path, samples)
+    answer = by_rules(
+        [question(NAMES, [("Bob", LONG), ("Cy", LONG), ("Ann", "Did you flibber?")])], prior=file, nobody=True
+    )
+    assert (answer[0].answer.answer, answer[0].answer.confidence) == ("Cy", pytest.approx(0.6, abs=0.06))
+    assert "precision 60.0" in capsys.readouterr().out
+    assert "flibber" not in Path(file).read_text()
+
+
+def test_the_turns_after_a_sample_are_found_in_those_that_overlap_it():
+    said = turns(("Bob", LONG), ("Ann", "Did you?"), ("Cy", "I did."), ("Ann", "You did?"))
+    samples = [Sample(question().clip, 1, gold=Cues(said[:end])) for end in (2, 4)]
+    found = with_later_turns([Example("corpus", sample, NAMES) for sample in samples])
+    assert [example.later for example in found] == [said[2:], ()]
 
 
 def test_fitting_is_refused_without_labelled_samples(tmp_path):
@@ -109,7 +176,8 @@ def test_fitting_is_refused_without_labelled_samples(tmp_path):
     ("stored", "message"),
     [
         ("weights", "Invalid JSON"),
-        ('{"format_version": 2, "weights": {}}', "format_version"),
+        ('{"format_version": 3, "weights": {}}', "format_version"),
+        ('{"format_version": 2, "tasks": {"sti": {"weights": {"luck": {}}, "threshold": 0}}}', "'luck'"),
         ('{"format_version": 1, "weights": {"sti": {"luck": 1}}}', "'luck'"),
     ],
 )
@@ -120,15 +188,15 @@ def test_a_file_that_is_no_prior_is_refused(tmp_path, stored, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("fitted", "least"), [(False, 0.54), (True, 0.58)])
-def test_on_real_meetings_it_beats_the_previous_speaker_and_knows_when_it_is_sure(tmp_path, fitted, least):
+@pytest.mark.parametrize("fitted", [False, True])
+def test_on_real_meetings_it_beats_the_previous_speaker_and_knows_when_it_is_sure(tmp_path, fitted):
     location, file = str(shared_corpus("addressee")), str(tmp_path / "prior.json")
     fit_prior.main([location, "--output", file])
     corpus = open_corpus(location, need_video=False)
     samples = [sample for sample in corpus.samples() if sample.split == "test"]
     asked = [Question(sample.clip, corpus.participants(sample.clip.scene), sample.gold) for sample in samples]
-    answers = [result.answer for result in by_rules(asked, prior=file if fitted else None)]
+    answers = [result.answer for result in by_rules(asked, **({"prior": file} if fitted else {}))]
     right = np.array([answer.answer == sample.answer for answer, sample in zip(answers, samples, strict=True)])
     unsure, sure = np.array_split(right[np.argsort([answer.confidence for answer in answers])], 2)
-    assert right.mean() >= least
+    assert right.mean() >= 0.588  # What the rules get.
     assert sure.mean() > unsure.mean()

@@ -6,6 +6,7 @@ from itertools import pairwise
 from mmsi.reasoning.evidence.exchange import FIRST_PERSON, HE, SHE, YOU, Exchange, Features, Turn
 
 _GREETINGS = frozenset({"hi", "hey", "hello", "bye"})
+_ANSWERS = frozenset({"yes", "yeah", "no", "well", "oh", "but", "what", "why", "really"})
 _SHORTEST_CONTENT_WORD = 4
 _MEMORY_SECONDS = 8.0
 
@@ -33,6 +34,8 @@ def of_participant(exchange: Exchange, name: str) -> Features:
         "share_of_turns": len(own) / max(1, len(others)),
         "answered_speaker": pairs.count((last.speaker, name)) / 2,
         "answered_by_speaker": pairs[:-1].count((name, last.speaker)) / 2,
+        "speaker_followed": _partners(exchange, last.speaker)[-1:] == [name],
+        "previous_speaker_followed": bool(others) and _partners(exchange, others[-1].speaker)[-1:] == [name],
         "called": called[-1:] == [name],
         "called_at_all": name in called,
         "named_near": any(use.participant == name and abs(use.offset - exchange.offset) < 30 for use in last.names),
@@ -60,6 +63,9 @@ def _of_their_turns(exchange: Exchange, own: list[Turn]) -> Features:
         "said_you": theirs.has(YOU),
         "said_i": theirs.has(FIRST_PERSON),
         "share_of_i": sum(turn.has(FIRST_PERSON) for turn in own) / len(exchange.others),
+        "said_i_just_before": just_before and theirs.has(FIRST_PERSON),
+        "is_answered": just_before and not _ANSWERS.isdisjoint(last.tokens[:2]),
+        "is_echoed": len(_phrases(last) & _phrases(theirs)) ** 0.5 / 2,
         "said_he_or_she": theirs.has(HE | SHE),
         "called_speaker": any(turn.calls(last.speaker) for turn in own),
         "called_another": any(use.called and use.participant != last.speaker for use in theirs.names),
@@ -67,8 +73,17 @@ def _of_their_turns(exchange: Exchange, own: list[Turn]) -> Features:
     }
 
 
+def _partners(exchange: Exchange, speaker: str | None) -> list[str | None]:
+    """Who spoke before each of the speaker's earlier turns, and so was probably addressed in it."""
+    return [first.speaker for first, second in pairwise(exchange.earlier) if second.speaker == speaker != first.speaker]
+
+
 def _content(turn: Turn) -> set[str]:
     return {token for token in turn.tokens if len(token) >= _SHORTEST_CONTENT_WORD}
+
+
+def _phrases(turn: Turn) -> set[tuple[str, str]]:
+    return {pair for pair in pairwise(turn.tokens) if all(map(str.isalnum, pair))}
 
 
 def of_nobody(exchange: Exchange) -> Features:

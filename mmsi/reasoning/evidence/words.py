@@ -1,6 +1,7 @@
 """What the words around the pronoun say of whether it means one person: "if you press", "you know", "do you?"."""
 
 import math
+import re
 import zlib
 
 from mmsi.reasoning.evidence.exchange import YOU, Exchange, Features
@@ -22,6 +23,7 @@ _CLASSES = {
     "stop": ". , ? !",
 }
 _CLASS_OF = {word: name for name, words in reversed(_CLASSES.items()) for word in words.split()}
+_PLURAL = re.compile(r"\byou (?:guys|two|three|both|all|people)\b|\b(?:all|each|both|any|some|two|one) of you\b")
 _NEAR = 8
 
 
@@ -43,6 +45,8 @@ def of_nobody(exchange: Exchange) -> Features:
         **{_hashed(word): 0.5 for word in near},
         **{f"{_CLASS_OF[at(step)]}_at_{step}": 1.0 for step in (-2, -1, 1, 2) if at(step) in _CLASS_OF},
         **{f"{_CLASS_OF[word]}_near": 1.0 for word in near if word in _CLASS_OF},
+        "plural": bool(_PLURAL.search(" ".join(sentence))),
+        "filler": at(1) == "know" and at(2) in ",.?!" and _CLASS_OF.get(at(-1)) != "auxiliary",
         "question": sentence[-1] == "?",
         "question_in_turn": "?" in tokens[place:],
         "unfinished": sentence[-1] not in ".?!",
