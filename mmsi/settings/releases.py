@@ -8,6 +8,8 @@ EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "faces.enabled": (False,),
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
+    "reasoning.prior": (None,),
+    "reasoning.looks": (False,),
 }
 """By setting, oldest first. Add a value whenever a default changes in any profile.
 
