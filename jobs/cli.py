@@ -13,6 +13,7 @@ from mmsi.errors import Refusal, Stopped
 
 COMMANDS = {
     "eval": ("run_eval", "cues, answers and metrics for a corpus; with none, the bundled demo"),
+    "check": ("check_corpus", "a corpus's problems and how its columns are read, without loading a model"),
     "label": ("run_labelling", "transcripts, questions and model-labelled answers for recordings without a manifest"),
     "score": ("score_run", "score a stored run again, or another system's answers, without inference"),
     "compare": ("compare_runs", "the paired difference between two runs, as a gate; or the trend of many"),
@@ -24,9 +25,37 @@ COMMANDS = {
     "serve": ("serve", "answer one clip at a time, over HTTP"),
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),
+    "settings": ("list_settings", "every setting, with its value and meaning"),
     "fit-prior": ("fit_prior", "fit the turn-taking prior on a corpus's train split"),
     "assemble-timechat": ("assemble_timechat", "make a TimeChat model's folder"),
 }
+EXAMPLES = {
+    "eval": "my-corpus --output runs/first",
+    "check": "my-corpus",
+    "label": "videos/ --output runs/labels",
+    "score": "my-corpus runs/first",
+    "compare": "runs/first runs/second",
+    "sweep": "my-corpus --preset inputs --output runs/inputs",
+    "traces": "my-corpus --output runs/traces --split train --profile teacher.yaml",
+    "review": "runs/traces",
+    "train": "my-corpus --output adapters/first",
+    "export": "runs/first --format srt --output subtitles",
+    "erase": "runs/labels --participant Player1",
+    "serve": "--port 8000",
+    "import": "charades-sta charades_sta_test.txt --videos videos/ --output charades",
+    "fetch": "--profile paper",
+    "doctor": "--profile paper",
+    "settings": "language",
+    "fit-prior": "my-corpus --output prior.json",
+    "assemble-timechat": "--random --output models/timechat",
+}
+PURPOSE = """\
+Finds who said what, where they are and whom they mean, in recordings of several people.
+
+examples:
+  mmsi eval                                 try it on the bundled demo
+  mmsi label videos/ --output runs/labels   transcribe and label your own recordings
+  mmsi eval my-corpus --output runs/first   answer and score a corpus's questions"""
 REFUSED = 2
 TOO_MANY_FAILURES = 3
 
@@ -42,9 +71,15 @@ def main() -> NoReturn:
         asked = name in ("-h", "--help")
         listing = "\n".join(f"  {command:<18} {purpose}" for command, (_, purpose) in COMMANDS.items())
         unknown = "" if asked or not name else f"mmsi: unknown command {name!r}\n"
-        print(f"{unknown}usage: mmsi COMMAND [--help]\n\n{listing}", file=sys.stdout if asked else sys.stderr)
+        text = f"{unknown}usage: mmsi COMMAND [--help]\n\n{PURPOSE}\n\ncommands:\n{listing}"
+        print(text, file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else REFUSED)
-    run(importlib.import_module(f"jobs.{COMMANDS[name][0]}").main, arguments)
+    try:
+        run(importlib.import_module(f"jobs.{COMMANDS[name][0]}").main, arguments)
+    except SystemExit as ending:
+        if not ending.code and {"-h", "--help"}.intersection(arguments):
+            print(f"\nexample:\n  mmsi {name} {EXAMPLES[name]}")
+        raise
 
 
 def run(job: Callable[[Sequence[str] | None], int], arguments: Sequence[str] | None = None) -> NoReturn:
