@@ -24,6 +24,9 @@ class Sound:
 
     start: float
     samples: NDArray[np.int16]
+    # For ASR, which checks its words against these and then drops them.
+    channels: tuple["Sound", ...] = ()  # Each channel and track as recorded. Silent where it sounds like the mix.
+    before_zero: "Sound | None" = None  # What precedes the first picture.
 
     @classmethod
     def from_waveform(cls, waveform: Waveform, start: float = 0.0) -> "Sound":

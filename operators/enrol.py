@@ -12,7 +12,7 @@ from mmsi.enrolment.voices import group_voices
 from mmsi.media import FrameRequest
 from mmsi.records import Participant
 from mmsi.run import enrolled
-from mmsi.settings import Settings
+from mmsi.settings import DecodeSettings, Settings
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 
@@ -38,27 +38,27 @@ class Enrol:
         voice_of_face = {face: voices[voice] for voice, face in face_of_voice.items()}
         untied = [voice for index, voice in enumerate(voices) if index not in face_of_voice]
         people = [(voice_of_face.get(index), face) for index, face in enumerate(faces)]
-        participants = []
+        participants, decode = [], self._settings.decode
         for number, (voice, face) in enumerate([*people, *((voice, None) for voice in untied)]):
             name = f"Player{number}"
-            sound = (enrolled.write_file(scene.folder, name, ".wav", _wav(voice.best)),) if voice else ()
-            image = (enrolled.write_file(scene.folder, name, ".png", _crop(face.best)),) if face else ()
+            sound = (enrolled.write_file(scene.folder, name, ".wav", _wav(voice.best, decode)),) if voice else ()
+            image = (enrolled.write_file(scene.folder, name, ".png", _crop(face.best, decode)),) if face else ()
             participants.append(Participant(name, sound, image))
         return tuple(participants)
 
 
-def _wav(spans: Sequence[tuple[str, float, float]]) -> bytes:
+def _wav(spans: Sequence[tuple[str, float, float]], settings: DecodeSettings) -> bytes:
     pieces = []
     for video, start, end in spans:
-        with open_recording(video) as recording:
+        with open_recording(video, settings) as recording:
             if sound := recording.sound(start, end):
                 pieces.append(sound.waveform())
     return reference_files.wav(np.concatenate(pieces))
 
 
-def _crop(face: FaceObservation) -> bytes:
+def _crop(face: FaceObservation, settings: DecodeSettings) -> bytes:
     request = FrameRequest(face.time + _JUST_AFTER, _CROP_FROM_SIZE)
-    with open_recording(face.video) as recording:
+    with open_recording(face.video, settings) as recording:
         image = recording.frames([request])[request].image()
     left, top, right, bottom = (round(edge * side) for edge, side in zip(face.box, image.size * 2, strict=True))
     return reference_files.png(image.crop((left, top, max(right, left + 1), max(bottom, top + 1))))

@@ -13,7 +13,7 @@ from mmsi.corpus import MAX_CLIP_SECONDS
 from mmsi.grouping import groups
 from mmsi.media import SAMPLE_RATE, Frame, FrameRequest
 from mmsi.records import Clip
-from mmsi.settings import Settings
+from mmsi.settings import DecodeSettings, Settings
 from operators.decode.recording import Recording, open_recording
 from operators.preview_video.encoding import audio_frame
 from operators.runtime import Runtime
@@ -26,15 +26,16 @@ _FAST_VP8 = {"deadline": "realtime", "cpu-used": "-12", "b": "2M", "g": str(2 * 
 
 class MakePlayable:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        self._decode = settings.decode
         self.details: dict[str, str] = {}
 
     def __call__(self, clips: Sequence[Clip]) -> list[bytes]:
-        return [_webm(clip.video or "", clip.start, clip.end) for clip in clips]
+        return [_webm(clip.video or "", clip.start, clip.end, self._decode) for clip in clips]
 
 
-def _webm(video: str, start: float, end: float | None) -> bytes:
+def _webm(video: str, start: float, end: float | None, settings: DecodeSettings) -> bytes:
     encoded = io.BytesIO()
-    with open_recording(video) as recording:
+    with open_recording(video, settings) as recording:
         end = min(end or math.inf, recording.duration, start + MAX_CLIP_SECONDS)
         if end <= start:
             raise recording.error(f"lasts {recording.duration:.1f} s, and the sample starts at {start:g} s.")

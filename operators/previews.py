@@ -24,7 +24,7 @@ _VOICE_BIT_RATE = 16_000
 
 class MakePreviews:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
-        self._reader = settings.decode.reader
+        self._decode = settings.decode
         self.details: dict[str, str] = {}
 
     def __call__(self, wanted: Sequence[PreviewRequest]) -> list[Preview]:
@@ -40,7 +40,7 @@ class MakePreviews:
             return [Preview(missing=storage.redact(str(error)) or type(error).__name__)] * len(wanted)
 
     def _frames(self, location: str, times: Sequence[float | None]) -> list[Preview]:
-        with open_recording(location, self._reader) as recording:
+        with open_recording(location, self._decode) as recording:
             requests = [
                 FrameRequest(min(time or recording.duration, recording.duration), _FRAME_SIZE) for time in times
             ]

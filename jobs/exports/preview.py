@@ -40,7 +40,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
         raise Refusal(f"{min(sources)} is one of the run's recordings, and would be lost. Choose another --output.")
 
     written, problems = [], []
-    with closing(SpanReader()) as reader:
+    with closing(SpanReader(run.timeline)) as reader:
         for recording, file in zip(chosen, files, strict=True):
             try:
                 if recording.video is None:

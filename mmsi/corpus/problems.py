@@ -62,7 +62,7 @@ def shown(value: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count > 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def listing(names: Collection[str], most: int = 12) -> str:

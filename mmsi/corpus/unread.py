@@ -57,6 +57,8 @@ class UnreadColumns:
                 answered = "answer" in values or "means" in values
                 fits = isinstance(cell, str) and cell.strip() in participants and not answered
                 self._note(heading, "answer", fits, number, "it names participants")
+            fits = "video" not in values and is_file_for("video", cell)
+            self._note(heading, "video", fits, number, "it names recordings", likely=False)
             for column in _GOLD:
                 self._note(
                     heading, column, column not in values and _holds(column, cell), number, "it has their fields"

@@ -22,6 +22,7 @@ from mmsi.exports.names import file_stems, without_common_folder
 from mmsi.metrics import table as scores
 from mmsi.records import Clip, Event, Person, Utterance, Word
 from mmsi.run import record
+from mmsi.settings import DecodeSettings
 from mmsi.tasks import TASKS
 
 Row = dict[str, Any]
@@ -59,6 +60,10 @@ class StoredRun:
     def has_timed_turns(self) -> bool:
         """A reasoner that writes its own cues gives them no times."""
         return bool(self._labelling or self._record.cues.source != "reasoner")
+
+    @property
+    def timeline(self) -> DecodeSettings:
+        return self._record.timeline
 
     @property
     def has_gaps(self) -> bool:

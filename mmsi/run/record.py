@@ -12,6 +12,7 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.run import layout
 from mmsi.run.warning_kinds import WarningKind, by_kind
+from mmsi.settings import DecodeSettings
 
 FORMAT_VERSION = 1
 Status = Literal["running", "complete", "stopped", "budget spent", "interrupted", "error"]
@@ -70,6 +71,12 @@ class JobRecord(BaseModel):
     def reads_strictly(self) -> bool:
         """Whether its corpus was read with `corpus.strict`, which the first release lacked."""
         return bool(self.settings.get("corpus", {}).get("strict"))
+
+    @property
+    def timeline(self) -> DecodeSettings:
+        """For showing its recordings with the clock and the sound tracks that it used."""
+        stored = self.settings.get("decode", {})
+        return DecodeSettings(tracks=stored.get("tracks", "default"), zero=stored.get("zero", "picture"))
 
     def warnings_of(self, kind: WarningKind) -> list[str]:
         return self.warnings_by_kind.get(kind, [])

@@ -18,7 +18,7 @@ _REMEDY = "Use `--set decode.reader=pyav`."
 
 
 class DecordFrames:
-    def __init__(self, demuxer: Demuxer, first: TimedFrame, *, truncated: bool) -> None:
+    def __init__(self, demuxer: Demuxer, first: TimedFrame, origin: float, *, truncated: bool) -> None:
         self._demuxer = demuxer
         if obstacle := "it is truncated" if truncated else _obstacle(demuxer, first):
             raise self._refusal(obstacle)
@@ -31,7 +31,7 @@ class DecordFrames:
                 raise self._refusal("it is damaged")
             if packet.stream_index != index:
                 continue
-            time = round((time_of(packet) or 0.0) - first.time, 9)
+            time = round((time_of(packet) or 0.0) - origin, 9)
             if packet.is_discard:
                 raise self._refusal("an edit list hides some of its frames")
             if time < key_time or (packet.is_keyframe and is_h264 and not _is_idr(bytes(packet))):

@@ -1,13 +1,14 @@
 """A container's packets, by time. Times here are the file's own, in seconds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import av
 from av.stream import Discard, Disposition
 
-from operators.decode import probe
+from operators.decode import endings, probe
 from operators.decode.limits import MAX_FRAME_PIXELS
 from operators.decode.source import Cursor, Source
 
@@ -21,6 +22,11 @@ _NO_PICTURE = Disposition.attached_pic | Disposition.timed_thumbnails
 
 TIMESTAMPS_RESET = (
     "has timestamps that run backwards, as in joined recordings. Rewrite it with `ffmpeg -i FILE -c copy NEW.mkv`."
+)
+
+_UNFINISHED = (
+    "holds more sound than its header says, as when a recorder crashes. Import it into a sound editor as raw data, "
+    "and save it again."
 )
 
 
@@ -50,6 +56,10 @@ class Demuxer:
         if probe.is_still_image(source):
             raise source.error("is a still image, not a recording. Name a video or sound file.")
         self.source = source
+        self._is_unfinished = endings.has_samples_past_header(source)
+        if self._is_unfinished and source.read(8, 4) != b"WAVE":
+            raise source.error(_UNFINISHED)
+        self.track = 0  # The sound track in use, from 1.
         self._open()
         self.format: str = self.container.format.name.split(",")[0]
         picture = self.stream("video")
@@ -61,6 +71,24 @@ class Demuxer:
     def stream(self, kind: str) -> Any:
         """The "video" or "audio" stream in use, or None. Do not keep it: starting over replaces it."""
         return self._streams[kind]
+
+    def sound_tracks(self) -> list[Any]:
+        return list(self.container.streams.audio)
+
+    @contextmanager
+    def using(self, track: int) -> Iterator[None]:
+        """Inside the block, this is the "audio" stream."""
+        before = self.track
+        try:
+            self.track, self._streams["audio"] = track, self.sound_tracks()[track - 1]
+            yield
+        finally:
+            self.track, self._streams["audio"] = before, self.sound_tracks()[before - 1]
+
+    def first_time_of(self, tracks: Iterable[int]) -> float:
+        """When the first of these starts. What an edit list hides does not count."""
+        streams = [self.sound_tracks()[number - 1] for number in tracks]
+        return min((float(s.start_time * s.time_base) for s in streams if s.start_time is not None), default=math.inf)
 
     def seeks_before(self, kind: str, time: float) -> Iterator[tuple[Iterator[av.Packet], bool]]:
         """Runs of packets that start ever further before `time`, each with whether it starts the file.
@@ -116,11 +144,12 @@ class Demuxer:
             yield marker
 
     def _open(self) -> None:
+        to_the_end = {"ignore_length": "1"} if self._is_unfinished else {}
         try:
             self.container: Any = av.open(
                 Cursor(self.source),
                 "r",
-                container_options={"format_whitelist": _FORMATS, "protocol_whitelist": "none"},
+                container_options={"format_whitelist": _FORMATS, "protocol_whitelist": "none"} | to_the_end,
                 options={"max_pixels": str(MAX_FRAME_PIXELS)},
                 metadata_errors="ignore",
             )
@@ -128,6 +157,10 @@ class Demuxer:
             raise self.source.error(self._why_unreadable(error)) from error
         self._untouched = True
         self._streams = {kind: self._choose(kind) for kind in ("video", "audio")}
+        if self.track:
+            self._streams["audio"] = self.sound_tracks()[self.track - 1]
+        elif sound := self._streams["audio"]:
+            self.track = 1 + [stream.index for stream in self.sound_tracks()].index(sound.index)
         if not any(self._streams.values()):
             raise self.source.error("holds neither sound nor picture. Copy or export it again.")
 

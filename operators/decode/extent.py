@@ -4,10 +4,14 @@ import itertools
 import math
 import re
 import struct
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import av
 
+from mmsi.errors import SampleError
+from operators.decode import endings
 from operators.decode.demuxer import TIMESTAMPS_RESET, Demuxer, decode_time_of, length_of, time_of
 from operators.decode.source import Source
 
@@ -25,12 +29,24 @@ class Extent:
     end: float
     cut_at: float = math.inf  # Where a truncated file stops being whole.
     times_lost: bool = False  # The file goes on after `cut_at`, but the time there is unknown.
+    seems_cut_off: bool = False  # Nothing says how long it was meant to be.
 
 
-def measure(demuxer: Demuxer) -> Extent:
+def measure(demuxer: Demuxer, tracks: Sequence[int]) -> Extent:
+    """`tracks` are the sound tracks that may be heard."""
     if demuxer.format in ("mpegts", "mpeg"):
         _refuse_timestamp_resets(demuxer)
-    actual, last_starts = _tail(demuxer)
+    actual, last_starts, ends_in_mid_packet = _tail(demuxer)
+    for track in set(tracks) - {demuxer.track}:
+        with demuxer.using(track), suppress(SampleError):  # An empty track adds nothing.
+            actual = max(actual, _tail(demuxer)[0])
+    found = _against_header(demuxer, actual, last_starts)
+    if found.cut_at < math.inf:
+        return found
+    return replace(found, seems_cut_off=ends_in_mid_packet or endings.seems_cut_off(demuxer.source, demuxer.format))
+
+
+def _against_header(demuxer: Demuxer, actual: float, last_starts: list[float]) -> Extent:
     declared = _header_end(demuxer, actual)
     if demuxer.format == "mov":
         cut_at = _first_missing_sample(demuxer)
@@ -50,8 +66,8 @@ def measure(demuxer: Demuxer) -> Extent:
     return Extent(actual)
 
 
-def _tail(demuxer: Demuxer) -> tuple[float, list[float]]:
-    """The end of the last packet, and the time before which each stream is complete."""
+def _tail(demuxer: Demuxer) -> tuple[float, list[float], bool]:
+    """The end of the last packet, the time before which each stream is complete, and whether one ends unfinished."""
     streams = {kind: stream for kind in ("video", "audio") if (stream := demuxer.stream(kind))}
     wanted = {stream.index for stream in streams.values()}
     kind = next(iter(streams))
@@ -69,8 +85,14 @@ def _tail(demuxer: Demuxer) -> tuple[float, list[float]]:
         if final:
             # Among reordered frames, only the final packet's length is a time on screen.
             end = max(latest[index] + length_of(packet) for index, packet in final.items())
-            return end, [decode_time_of(packet) or 0.0 for packet in final.values()]
+            last_starts = [decode_time_of(packet) or 0.0 for packet in final.values()]
+            return end, last_starts, any(map(_is_unfinished, final.values()))
     raise demuxer.source.error("has a header but no sound or picture: it was cut short. Copy or export it again.")
+
+
+def _is_unfinished(packet: av.Packet) -> bool:
+    # PCM has no packets of its own, so its last one is short in a whole file too.
+    return packet.is_corrupt and not packet.stream.codec_context.name.startswith("pcm_")
 
 
 def _declared_end(stream: av.stream.Stream) -> float:

@@ -12,6 +12,10 @@ _WEIGHTS = {"FC": 1.414, "FL": 1.0, "FR": 1.0, "LFE": 0.0}  # Dialogue sits in t
 _OTHER_WEIGHT = 0.707
 _DEAD_ENERGY = 1e-3  # A channel 30 dB below the loudest carries nothing.
 _INVERTED_CORRELATION = -0.5
+_STEPS_A_SECOND = 4
+_FEWEST_STEPS_APART = 3
+_SHARED_ENERGY = 0.4  # Two unrelated channels of one level each share half with their mean.
+_SILENT_ENERGY = 1e-9
 
 
 def channels_of(frame: av.AudioFrame) -> NDArray[np.float32]:
@@ -42,6 +46,19 @@ def downmix(channels: NDArray[np.float32], names: Sequence[str]) -> Waveform:
         inverted = covariance < _INVERTED_CORRELATION * np.sqrt(energy[index] * energy[live[0]])
         mono += channels[index] * np.float32((-1 if inverted else 1) * weights[index] / weights.sum())
     return mono
+
+
+def apart_from(mono: Waveform, channels: NDArray[np.float32], rate: int) -> list[int]:
+    """The channels that for a while hold something which the mix drowns or leaves out."""
+    step = rate // _STEPS_A_SECOND or 1
+    steps = len(mono) // step
+    if len(channels) == 1 or not steps:
+        return []
+    own = channels[:, : steps * step].reshape(len(channels), steps, step)
+    mixed = mono[: steps * step].reshape(steps, step)
+    energy, product = np.einsum("cst,cst->cs", own, own), np.einsum("cst,st->cs", own, mixed)
+    unlike = product**2 <= _SHARED_ENERGY * energy * np.einsum("st,st->s", mixed, mixed)
+    return np.flatnonzero((unlike & (energy > _SILENT_ENERGY * step)).sum(axis=1) >= _FEWEST_STEPS_APART).tolist()
 
 
 def resample(mono: Waveform, rate: int) -> Waveform:

@@ -28,7 +28,7 @@ class Decode:
         return [self._decode(chunk, chunk.video) if chunk.video else chunk for chunk in chunks]
 
     def _decode(self, chunk: Chunk, video: str) -> Chunk:
-        with open_recording(video, self._settings.decode.reader) as recording:
+        with open_recording(video, self._settings.decode) as recording:
             if chunk.enrolling:
                 clips = tuple(cell for clip in chunk.clips for cell in _cells(clip, recording.duration))
             else:
@@ -40,9 +40,10 @@ class Decode:
             spans = [need.sound for need in wanted if need.sound]
             own = [(clip.start, end_of(clip)) for clip in clips]
             # Damage in the lead-in around the clips becomes silence; only damage inside them is a failure.
-            sound = recording.sound(*_hull(spans), needed=_hull(own)) if spans else None
+            for_asr = not chunk.enrolling and any(clip.cues is None and clip.transcript is None for clip in clips)
+            sound = recording.sound(*_hull(spans), needed=_hull(own), as_recorded=for_asr) if spans else None
             frames = recording.frames({request for need in wanted for request in need.frames})
-        return replace(chunk, clips=clips, sound=sound, frames=frames)
+        return recording.with_warnings(replace(chunk, clips=clips, sound=sound, frames=frames))
 
 
 class DecodeForCues(Decode):

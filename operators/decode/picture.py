@@ -55,14 +55,15 @@ def first_frame(demuxer: Demuxer) -> TimedFrame | None:
 
 
 def read_frames(
-    demuxer: Demuxer, origin: float, end: float, requests: Iterable[FrameRequest]
+    demuxer: Demuxer, origin: float, span: tuple[float, float], requests: Iterable[FrameRequest]
 ) -> dict[FrameRequest, Frame]:
-    """`origin` and `end` are the file's own times at which the recording starts and stops."""
+    """In the file's own times, `origin` is zero, and `span` runs from the first frame to the recording's end."""
+    first, end = span
     cursor, render = _FrameCursor(demuxer, end), Renderer()
     made: dict[tuple[float, int], Frame] = {}
     found = {}
     for request in sorted(set(requests), key=lambda request: request.before):
-        shown = cursor.advance(origin + max(request.before - SAME_TIME, SAME_TIME))
+        shown = cursor.advance(max(origin + (request.before - SAME_TIME), first + SAME_TIME))
         if shown.frame is None:
             raise demuxer.source.error(f"has a damaged picture at {max(0, request.before):.1f} s. Copy it again.")
         key = (shown.time, request.size)

@@ -50,23 +50,34 @@ def load_image(location: str) -> Image.Image:
         if source.size > MAX_PHOTO_BYTES:
             raise source.error(_TOO_LARGE)
         data = source.read(0, source.size)
+        if probe.is_heic(source):
+            _register_heic(source)
         try:
             with warnings.catch_warnings(action="ignore"):  # Of large pictures and of odd EXIF data.
                 return _as_viewed(_opened(data))
         except Image.DecompressionBombError as error:
             raise source.error(_TOO_LARGE) from error
         except Image.UnidentifiedImageError as error:
-            kind = "is a HEIC photo, which cannot be read" if probe.is_heic(source) else "is not a readable image"
-            raise source.error(f"{kind}. Export it as JPEG or PNG.") from error
+            raise source.error("is not a readable image. Export it as JPEG or PNG.") from error
         except Exception as error:  # Each of Pillow's formats has errors of its own.
             raise source.error(f"is a damaged or truncated image ({error}). Copy it again.") from error
+
+
+def _register_heic(source: Source) -> None:
+    try:
+        import pi_heif
+    except ImportError as error:
+        remedy = "Install it with `pip install 'omni-mmsi[heic]'`, or export the photo as JPEG."
+        raise source.error(f"is a HEIC photo, which needs the `heic` extra. {remedy}") from error
+    pi_heif.register_heif_opener()
 
 
 def _opened(data: bytes) -> Image.Image:
     # JPEG can be decoded at an eighth of its size, so it need not obey Pillow's lower limit on pixels.
     file = io.BytesIO(data)
     is_jpeg = data.startswith(b"\xff\xd8\xff")
-    image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=_PHOTO_FORMATS)
+    formats = [*_PHOTO_FORMATS, *Image.OPEN.keys() & {"HEIF"}]
+    image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=formats)
     if image.width * image.height > MAX_PHOTO_PIXELS:
         raise Image.DecompressionBombError
     image.draft(None, fitted(*image.size, PHOTO_SIZE))

@@ -23,11 +23,14 @@ from operators.decode.limits import MAX_SAMPLE_RATE
 from operators.decode.losses import Loss, packets_and_losses
 
 # Whole seconds, so that a block starts on a sample at every rate.
-_BLOCK_SECONDS = 10
+BLOCK_SECONDS = 10
 _MARGIN_SECONDS = 1
+_BLOCK_SAMPLES = BLOCK_SECONDS * SAMPLE_RATE
+_MIX = -1  # In place of a channel's number.
 
 _JITTER_SECONDS = 0.03  # A timestamp this close to the end of the frame before continues it.
 _TOLERATED_LOSS_SECONDS = 0.1  # Less than a syllable.
+_MISTIMED_SECONDS = 0.6  # In a block. A rate of 44.1 kHz taken for 48 gives 1.
 _FIRST_PACKETS = 50
 
 
@@ -52,32 +55,50 @@ def first_sound_time(demuxer: Demuxer) -> float:
     return next(_runs(segments)).time
 
 
-def read_sound(demuxer: Demuxer, origin: float, start: float, end: float, needed: tuple[float, float]) -> Sound:
-    """Times count from `origin`, the file's own time at the recording's zero. Damage matters only where `needed`."""
+def read_sound(
+    demuxer: Demuxer, origin: float, start: float, end: float, needed: tuple[float, float], *, apart: bool = False
+) -> tuple[Sound, list[tuple[float, float]]]:
+    """Times count from `origin`, the file's own time at the recording's zero. Damage matters only where `needed`.
+
+    With `apart`, the sound has its channels. Also gives the spans that decode to another length than their packets'.
+    """
     first, last = sample_count(start), sample_count(end)
     if last <= first:
-        return Sound(first / SAMPLE_RATE, np.zeros(0, np.int16))
-    block_samples = _BLOCK_SECONDS * SAMPLE_RATE
-    numbers = range(first // block_samples, (last - 1) // block_samples + 1)
-    items = _items_from(demuxer, origin + numbers[0] * _BLOCK_SECONDS - _MARGIN_SECONDS)
+        return Sound(first / SAMPLE_RATE, np.zeros(0, np.int16)), []
+    numbers = range(first // _BLOCK_SAMPLES, (last - 1) // _BLOCK_SAMPLES + 1)
+    items = _items_from(demuxer, origin + numbers[0] * BLOCK_SECONDS - _MARGIN_SECONDS)
     held: list[tuple[float, av.Packet]] = []
-    losses, blocks = set(), []
+    losses, blocks, mistimed = set(), [], []
     for number in numbers:
-        opens = origin + (number * _BLOCK_SECONDS - _MARGIN_SECONDS)
-        closes = opens + _BLOCK_SECONDS + 2 * _MARGIN_SECONDS
+        opens = origin + (number * BLOCK_SECONDS - _MARGIN_SECONDS)
+        closes = opens + BLOCK_SECONDS + 2 * _MARGIN_SECONDS
         held = [(time, packet) for time, packet in held if time + length_of(packet) > opens]
         while (not held or held[-1][0] < closes) and (item := next(items, None)) is not None:
             if isinstance(item, Loss):
                 losses.add(item)
             elif (time := time_of(item)) is not None and time + length_of(item) > opens:
                 held.append((time, item))
-        segments, undecodable = _decode(demuxer, (packet for time, packet in held if time < closes))
+        packets = [packet for time, packet in held if time < closes]
+        segments, undecodable = _decode(demuxer, packets)
+        if not undecodable and _is_mistimed(packets, segments):
+            mistimed.append((number * BLOCK_SECONDS + 0.0, (number + 1.0) * BLOCK_SECONDS))
         # A decoder that starts in mid-stream may fail at first. The margins belong to the neighbouring blocks.
-        losses |= {loss for loss in undecodable if opens <= loss.start - _MARGIN_SECONDS < opens + _BLOCK_SECONDS}
-        blocks.append(Sound.from_waveform(_block(segments, opens)).samples)
+        losses |= {loss for loss in undecodable if opens <= loss.start - _MARGIN_SECONDS < opens + BLOCK_SECONDS}
+        blocks.append(_block(segments, opens, apart=apart))
     _refuse_losses(demuxer, losses, origin, *needed)
-    offset = numbers[0] * block_samples
-    return Sound(first / SAMPLE_RATE, np.concatenate(blocks)[first - offset : last - offset].copy())
+    offset, silence = numbers[0] * _BLOCK_SAMPLES, np.zeros(_BLOCK_SAMPLES, np.int16)
+
+    def joined(index: int) -> Sound:
+        samples = np.concatenate([block.get(index, silence) for block in blocks])
+        return Sound(first / SAMPLE_RATE, samples[first - offset : last - offset].copy())
+
+    channels = sorted(set().union(*blocks) - {_MIX})
+    return replace(joined(_MIX), channels=tuple(map(joined, channels))), mistimed
+
+
+def _is_mistimed(packets: list[av.Packet], segments: list[_Segment]) -> bool:
+    lengths = [length_of(packet) for packet in packets if not packet.is_discard]
+    return all(lengths) and abs(sum(lengths) - sum(segment.length for segment in segments)) > _MISTIMED_SECONDS
 
 
 def _refuse_losses(demuxer: Demuxer, losses: Iterable[Loss], origin: float, start: float, end: float) -> None:
@@ -150,18 +171,20 @@ def _joined(run: list[_Segment], starts: list[float]) -> _Segment:
     return _Segment(float(np.median(starts)), run[0].rate, run[0].names, channels)
 
 
-def _block(segments: list[_Segment], opens: float) -> Waveform:
-    """Lays each run where its time says, over silence."""
-    seconds = _BLOCK_SECONDS + 2 * _MARGIN_SECONDS
-    by_rate: dict[int, list[_Segment]] = defaultdict(list)
+def _block(segments: list[_Segment], opens: float, *, apart: bool) -> dict[int, NDArray[np.int16]]:
+    """Lays each run where its time says, over silence. Gives the mix, and by number any channel that differs."""
+    seconds = BLOCK_SECONDS + 2 * _MARGIN_SECONDS
+    laid: dict[tuple[int, int], Waveform] = {}
     for run in _runs(segments):
-        by_rate[run.rate].append(run)
-    block = np.zeros(_BLOCK_SECONDS * SAMPLE_RATE, np.float32)
-    for rate, runs in by_rate.items():
-        track = np.zeros(seconds * rate, np.float32)
-        for run in runs:
-            position = math.floor((run.time - opens) * rate + 0.5)
-            mono = mixing.downmix(run.channels, run.names)[max(0, -position) : max(0, len(track) - position)]
+        position = math.floor((run.time - opens) * run.rate + 0.5)
+        sounds = {_MIX: mixing.downmix(run.channels, run.names)}
+        for index in mixing.apart_from(sounds[_MIX], run.channels, run.rate) if apart else ():
+            sounds[index] = mixing.downmix(run.channels[index, None], ())
+        for index, whole in sounds.items():
+            track = laid.setdefault((index, run.rate), np.zeros(seconds * run.rate, np.float32))
+            mono = whole[max(0, -position) : max(0, len(track) - position)]
             track[max(0, position) :][: len(mono)] = mono
-        block += mixing.resample(track, rate)[_MARGIN_SECONDS * SAMPLE_RATE :][: len(block)]
-    return block
+    blocks: dict[int, Waveform] = defaultdict(lambda: np.zeros(_BLOCK_SAMPLES, np.float32))
+    for (index, rate), track in laid.items():
+        blocks[index] += mixing.resample(track, rate)[_MARGIN_SECONDS * SAMPLE_RATE :][:_BLOCK_SAMPLES]
+    return {index: Sound.from_waveform(block).samples for index, block in blocks.items()}

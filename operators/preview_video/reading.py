@@ -8,7 +8,7 @@ from mmsi import storage
 from mmsi.errors import SampleError
 from mmsi.media import Frame, FrameRequest, Sound
 from mmsi.records import Failure
-from mmsi.settings import Settings
+from mmsi.settings import DecodeSettings, Settings
 from operators.decode.recording import open_recording
 from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
@@ -38,18 +38,19 @@ class ReadSpans:
     """The operator. It takes a location, a first time, and a number of frames."""
 
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        self._decode = settings.decode
         self.details: dict[str, str] = {}
 
     def __call__(self, wanted: Sequence[tuple[str, float, int]]) -> list[Span | SampleError]:
         try:
-            return [_read(*each) for each in wanted]
+            return [_read(*each, self._decode) for each in wanted]
         except SampleError as error:  # Returned, so that the child prints no traceback.
             return [error]
 
 
 class SpanReader:
-    def __init__(self) -> None:
-        settings = Settings()
+    def __init__(self, decode: DecodeSettings) -> None:
+        settings = Settings(decode=decode)
         spec = OperatorSpec("decode", f"{__name__}:{ReadSpans.__name__}", settings, Runtime(), settings.decode.deadline)
         self._operator = Isolated(spec)
 
@@ -78,9 +79,9 @@ class SpanReader:
         return outcome[0]
 
 
-def _read(video: str, start: float, count: int) -> Span:
+def _read(video: str, start: float, count: int, settings: DecodeSettings) -> Span:
     times = tuple(start + index / RATE for index in range(count))
-    with open_recording(video) as recording:
+    with open_recording(video, settings) as recording:
         requests = [FrameRequest(min(time + 0.5 / RATE, recording.duration), _SIZE) for time in times]
         frames = recording.frames(requests)
         sound = recording.sound(start, start + count / RATE)

@@ -18,7 +18,7 @@ class DecodeUpload(Decode):
         return super().__call__(chunks)
 
     def _check(self, chunk: Chunk, video: str) -> None:
-        with open_recording(video) as recording:
+        with open_recording(video, self._settings.decode) as recording:
             duration = recording.duration
         for clip in chunk.clips:
             seconds = min(clip.end or duration, duration) - clip.start

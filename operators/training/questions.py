@@ -54,7 +54,7 @@ class DecodeQuestions:
             request: FrameRequest(clip.start + (number + 1 - rng.random()) * interval, request.size)
             for number, request in enumerate(planned)
         }
-        with open_recording(asked.chunk.video, self._settings.decode.reader) as recording:
+        with open_recording(asked.chunk.video, self._settings.decode) as recording:
             frames = recording.frames(set(drawn.values()))
         return replace(chunk, frames={request: frames[other] for request, other in drawn.items() if frames})
 

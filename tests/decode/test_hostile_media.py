@@ -3,6 +3,7 @@ import pytest
 
 from mmsi.errors import SampleError
 from mmsi.media import FrameRequest
+from mmsi.settings import DecodeSettings
 from operators.decode.recording import open_recording
 from tests.support.hostile_media import BUILDERS, write_one
 from tests.support.media_checks import assert_same_frames, assert_same_sound
@@ -10,6 +11,7 @@ from tests.support.media_checks import assert_same_frames, assert_same_sound
 pytestmark = pytest.mark.slow
 
 BEFORES = (0, 0.05, 0.3, 1.2, 1.25, 3.55, 4.8, 7.15, 10.05, 11.9, 12)
+WARNED = ("stopped-in-mid-frame.ts",)
 
 
 @pytest.fixture(scope="module", params=BUILDERS)
@@ -18,7 +20,7 @@ def case(request, tmp_path_factory, picture, track):
 
 
 def read_everything(path, reader="pyav"):
-    with open_recording(str(path), reader) as recording:
+    with open_recording(str(path), DecodeSettings(reader=reader)) as recording:
         recording.sound(0, recording.duration)
         recording.frames(FrameRequest(time, 96) for time in np.arange(0, recording.duration, 0.5))
 
@@ -58,6 +60,7 @@ def test_a_file_reads_like_the_clean_copy_or_fails_with_its_cause(case, picture,
                 assert np.array_equal(recording.sound(start, end).samples, whole.cut(start, end).samples)
         else:
             assert recording.sound(0, 1) is None
+        assert len(recording.warnings) == (case.name in WARNED), recording.warnings
 
 
 def test_decord_gives_the_same_frames_or_refuses(case, picture):
@@ -67,7 +70,7 @@ def test_decord_gives_the_same_frames_or_refuses(case, picture):
             read_everything(case.path, "decord")
         return
     try:
-        with open_recording(str(case.path), "decord") as recording:
+        with open_recording(str(case.path), DecodeSettings(reader="decord")) as recording:
             if recording.has_picture:
                 shown = picture.keep(lambda time: case.frame_times is None or time in case.frame_times)
                 assert_same_frames(recording, shown, BEFORES, grey=case.grey)

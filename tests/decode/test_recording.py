@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mmsi.errors import SampleError
 from mmsi.media import SAMPLE_RATE, FrameRequest, Sound
+from mmsi.settings import DecodeSettings
 from operators.decode import probe
 from operators.decode.recording import open_recording
 from tests.support.media_checks import assert_same_frames, assert_same_sound, difference
@@ -165,7 +166,7 @@ def test_decord_gives_the_same_frames_on_ordinary_files(tmp_path, picture, track
     pytest.importorskip("decord")
     path = str(write(tmp_path / "a.mp4", replace(picture, **encoder), track))
     requests = [FrameRequest(before, size) for before in (0, 0.3, 1.55, 7.0, 7.1, 99) for size in (48, 96)]
-    with open_recording(path) as one, open_recording(path, "decord") as other:
+    with open_recording(path) as one, open_recording(path, DecodeSettings(reader="decord")) as other:
         ours, theirs = one.frames(requests), other.frames(requests)
     for request in requests:
         assert ours[request].time == theirs[request].time

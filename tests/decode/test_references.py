@@ -1,8 +1,10 @@
 import io
 import struct
+import sys
 import wave
 import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,7 +101,6 @@ BAD_PHOTOS = {
     "is empty": b"",
     "web page": b"<html>Not found</html>",
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\n",
-    "HEIC photo.*Export it as JPEG": b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100),
     "truncated": encoded("JPEG")[:-200],
     "damaged": encoded("PNG")[:300],
     "too large": png_claiming(50_000),
@@ -169,3 +170,21 @@ def test_a_whole_meeting_is_no_reference_voice(tmp_path):
         file.writeframes(bytes(601_000))
     with pytest.raises(SampleError, match="lasts 601 s; the limit"):
         load_voice(str(tmp_path / "a.wav"))
+
+
+HEIC = Path(__file__).with_name("files") / "tiled-and-turned.heic"
+
+
+def test_a_heic_photo_is_joined_from_its_tiles_and_turned_upright():
+    """Stored as a phone does: 192 by 128 in six tiles, red at the top left, with a quarter turn clockwise."""
+    pytest.importorskip("pi_heif")
+    image = load_image(str(HEIC))
+    assert image.size == (128, 192)
+    corners = [image.getpixel(place) for place in ((10, 10), (118, 10), (118, 182))]
+    assert np.allclose(corners, [(30, 30, 200), (200, 30, 30), (30, 200, 30)], atol=12)
+
+
+def test_without_its_extra_a_heic_photo_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(SampleError, match=r"omni-mmsi\[heic\]"):
+        load_image(str(HEIC))

@@ -281,7 +281,7 @@ _copy(
     "second-track-is-default.mp4",
     lambda p, t: (
         p,
-        replace(t, channels=t.channels[:, ::-1], disposition=0),
+        replace(t, channels=t.channels[:, ::-1], disposition=Disposition.dub.value),
         replace(t, disposition=Disposition.default.value),
     ),
 )
