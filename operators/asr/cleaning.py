@@ -1,11 +1,14 @@
 """Checking Whisper's words against the sound: it invents some, repeats some and skips some."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import fmean
 
 from mmsi.records import Word
+from operators.asr.transcript import Transcript
 from operators.asr.voice_activity import Span
 
 Segments = tuple[tuple[Word, ...], ...]
@@ -16,7 +19,34 @@ _DECAY = 0.15  # Whisper ends a word about this long before its sound dies away.
 _MIN_WORD_SECONDS = 0.06  # Seconds a word, over a phrase: faster than anybody speaks.
 _MIN_LOOP_WORDS = 6  # Words. "No, no, no" is speech.
 _STUTTER = re.compile(r"(\D{1,12}?)\1{7,}")
-_SKIPPED_SPEECH = 0.8  # Seconds of speech without a word that are worth transcribing again.
+_LONGEST_WORD = 2.0  # Seconds of speech. The alignment stretches a word over what Whisper skipped.
+_BLIP = 0.35  # Seconds. Voice activity takes the start of some notes for speech.
+_GUESS, _LIKELY = 0.15, 0.5  # Probabilities, of a word or a language.
+_PERHAPS_NO_SPEECH, _NO_SPEECH = 0.4, 0.6  # Whisper's own probability of that.
+
+
+def is_invented(transcript: Transcript) -> bool:
+    """Given music or noise, Whisper doubts that anybody speaks, guesses a first word, and goes on from there."""
+    words = [word for segment in transcript.segments for word in segment]
+    if not words or transcript.no_speech_probability < _PERHAPS_NO_SPEECH:
+        return False
+    doubted = min(transcript.language_probability, fmean(word.score for word in words)) < _LIKELY
+    return doubted and (words[0].score < _GUESS or transcript.no_speech_probability >= _NO_SPEECH)
+
+
+def trusted(segments: Segments, speech: Sequence[Span], *, again: bool) -> Segments:
+    """Without guesses at a blip, and words that last seconds. Heard `again`, a likely word may be that long."""
+
+    def is_stretched(word: Word) -> bool:
+        excused = (again and word.score >= _LIKELY) or any(map(str.isdigit, word.text))
+        return seconds(speech, word.start, word.end) > _LONGEST_WORD and not excused
+
+    def is_guess(words: Sequence[Word]) -> bool:
+        around = seconds(speech, words[0].start - _NEAR_SPEECH, words[-1].end + _NEAR_SPEECH)
+        return around < _BLIP and words[0].score < _GUESS
+
+    kept = (tuple(word for word in words if not is_stretched(word)) for words in segments if not is_guess(words))
+    return tuple(filter(None, kept))
 
 
 def cleaned(segments: Segments, speech: Sequence[Span]) -> Segments:
@@ -28,12 +58,29 @@ def cleaned(segments: Segments, speech: Sequence[Span]) -> Segments:
     return tuple(segment for segment in kept if segment)
 
 
-def skipped(segments: Segments, speech: Sequence[Span]) -> list[Span]:
-    """The gaps between words that contain speech."""
-    words = [word for segment in segments for word in segment]
-    edges = [(0.0, 0.0), *((word.start, word.end) for word in words), (float("inf"), float("inf"))]
-    gaps = [_overlaps(speech, before[1], after[0]) for before, after in pairwise(edges)]
-    return [(parts[0][0], parts[-1][1]) for parts in gaps if _length(parts) >= _SKIPPED_SPEECH]
+def skipped(segments: Segments, speech: Sequence[Span], least: float) -> list[Span]:
+    """The gaps between words that hold at least so many seconds of speech."""
+    gaps = [_overlaps(speech, *gap) for gap in between(segments)]
+    return [(parts[0][0], parts[-1][1]) for parts in gaps if _length(parts) >= least]
+
+
+def between(segments: Segments, length: float = math.inf, margin: float = 0.0) -> list[Span]:
+    """The gaps before, between and after the words."""
+    words = ((word.start - margin, word.end + margin) for segment in segments for word in segment)
+    return [(before[1], after[0]) for before, after in pairwise([(0.0, 0.0), *words, (length, length)])]
+
+
+def seconds(speech: Sequence[Span], start: float = 0.0, end: float = math.inf) -> float:
+    return _length(_overlaps(speech, start, end))
+
+
+def united(one: Sequence[Span], other: Sequence[Span]) -> list[Span]:
+    spans: list[Span] = []
+    for start, end in sorted([*one, *other]):
+        if spans and start <= spans[-1][1]:
+            start, end = spans[-1][0], max(end, spans.pop()[1])
+        spans.append((start, end))
+    return spans
 
 
 def _looped(words: Sequence[Word]) -> set[int]:

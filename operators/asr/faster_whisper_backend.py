@@ -50,20 +50,27 @@ class FasterWhisper:
     def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
         encoded = self._model.encode(_storage(np.stack([self._mel(waveform) for waveform in waveforms])))
         if self._language is None:
-            languages = [ranked[0][0].strip("<|>") for ranked in self._model.detect_language(encoded)]
+            languages = [ranked[0] for ranked in self._model.detect_language(encoded)]
         else:
-            languages = [self._language] * len(waveforms)
-        spellers = [self._tokenizer(language) for language in languages]
+            languages = [(self._language, 1.0)] * len(waveforms)
+        spellers = [self._tokenizer(language.strip("<|>")) for language, _ in languages]
         results = self._model.generate(
-            encoded, [speller.sot_sequence for speller in spellers], beam_size=1, suppress_tokens=self._suppressed
+            encoded,
+            [speller.sot_sequence for speller in spellers],
+            beam_size=1,
+            suppress_tokens=self._suppressed,
+            return_no_speech_prob=True,
         )
         states = np.asarray(encoded.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu))
         transcripts = []
-        for waveform, speller, result, state in zip(waveforms, spellers, results, states, strict=True):
+        for waveform, speller, result, state, (_, sure) in zip(
+            waveforms, spellers, results, states, languages, strict=True
+        ):
             tokens = result.sequences_ids[0]
             text = [token for token in tokens if token < speller.eot]
             pieces = self._align(text, speller, state, len(waveform)) if text else []
-            transcripts.append(Transcript(speller.language_code, segments_of(tokens, speller.eot, pieces)))
+            segments = segments_of(tokens, speller.eot, pieces)
+            transcripts.append(Transcript(speller.language_code, segments, sure, result.no_speech_prob))
         return transcripts
 
     def _align(self, text: list[int], speller: Tokenizer, state: NDArray[np.float32], samples: int) -> list[Piece]:
@@ -75,7 +82,8 @@ class FasterWhisper:
         starts = position_at[first_steps] * _SECONDS_PER_POSITION
         pieces, done = [], 0
         for word, own in zip(*speller.split_to_word_tokens(text), strict=True):
-            pieces.append(Piece(word, len(own), float(starts[done]), float(starts[done + len(own)])))
+            probability = float(np.mean(result.text_token_probs[done : done + len(own)]))
+            pieces.append(Piece(word, len(own), float(starts[done]), float(starts[done + len(own)]), probability))
             done += len(own)
         return pieces
 

@@ -107,8 +107,12 @@ class OpenAiWhisper:
         text = [token for token in result.tokens if token < speller.eot]
         frames = max(FEWEST_FRAMES, samples // HOP_LENGTH)
         timings = find_alignment(model, speller, text, result.audio_features, frames)
-        pieces = [Piece(timing.word, len(timing.tokens), float(timing.start), float(timing.end)) for timing in timings]
-        return Transcript(result.language, segments_of(result.tokens, speller.eot, pieces))
+        pieces = [
+            Piece(each.word, len(each.tokens), float(each.start), float(each.end), float(each.probability))
+            for each in timings
+        ]
+        sure = (result.language_probs or {}).get(result.language, 1.0)
+        return Transcript(result.language, segments_of(result.tokens, speller.eot, pieces), sure, result.no_speech_prob)
 
 
 def from_openai_file(file: Path) -> Whisper:

@@ -15,10 +15,12 @@ _OPENING_MARKS = "¿¡"
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """Times are seconds from the start of the waveform."""
+    """Times are seconds from the start of the waveform. A word's score is the model's probability of it."""
 
     language: str
     segments: tuple[tuple[Word, ...], ...]
+    language_probability: float = 1.0
+    no_speech_probability: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class Piece:
     token_count: int
     start: float
     end: float
+    probability: float = 1.0
 
 
 class Recogniser(Protocol):
@@ -67,7 +70,7 @@ def segments_of(tokens: Sequence[int], end_of_text: int, pieces: Iterable[Piece]
             if words and not opening and _continues_word(words[-1].text, piece.text):
                 words[-1] = replace(words[-1], end=piece.end, text=words[-1].text + piece.text)
             else:
-                words.append(Word(piece.start, piece.end, opening + piece.text))
+                words.append(Word(piece.start, piece.end, opening + piece.text, score=piece.probability))
             opening = ""
         elif words and not opening and not piece.text.startswith((" ", *_OPENING_MARKS)):
             # The alignment gives a mark the pause that follows the word, so the word keeps its own end.

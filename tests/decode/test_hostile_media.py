@@ -11,7 +11,7 @@ from tests.support.media_checks import assert_same_frames, assert_same_sound
 pytestmark = pytest.mark.slow
 
 BEFORES = (0, 0.05, 0.3, 1.2, 1.25, 3.55, 4.8, 7.15, 10.05, 11.9, 12)
-WARNED = ("stopped-in-mid-frame.ts",)
+WARNED = ("stopped-in-mid-frame.ts", "second-track-is-default.mp4")
 
 
 @pytest.fixture(scope="module", params=BUILDERS)

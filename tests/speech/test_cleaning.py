@@ -40,7 +40,7 @@ def test_a_word_gives_back_the_pause_and_the_echo_before_it():
 
 def test_speech_without_words_is_found_before_between_and_after_them():
     segments = (spoken("one", 2), spoken("two", 6), spoken("three", 6.8))
-    assert skipped(segments, [(0, 1), (2, 2.3), (3, 3.5), (4, 5), (6, 7.1), (8, 9)]) == [(0, 1), (3, 5), (8, 9)]
+    assert skipped(segments, [(0, 1), (2, 2.3), (3, 3.5), (4, 5), (6, 7.1), (8, 9)], 0.8) == [(0, 1), (3, 5), (8, 9)]
 
 
 def test_pieces_become_words_in_the_segments_that_timestamps_mark():
