@@ -1,10 +1,13 @@
 """A recording that is to be labelled, its scene, and the parts in which it is transcribed."""
 
+import hashlib
 import math
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from mmsi import storage
 from mmsi.attribution.turns import utterances_of
 from mmsi.chunking.chunk import Chunk
 from mmsi.chunking.planning import CHUNK_SECONDS
@@ -13,6 +16,9 @@ from mmsi.corpus.references import References
 from mmsi.errors import Refusal
 from mmsi.records import Clip, Cues, Failure, Result, StageWarning
 from mmsi.tasks import STI
+
+_SAMPLED_BYTES = 64 << 10
+_SAMPLED_PLACES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,9 @@ class MediaInfo:
     has_picture: bool = False
     failure: Failure | None = None
     warnings: tuple[StageWarning, ...] = ()
+    digest: str | None = None  # See `sampled_digest`.
+    first_location: str | None = None  # If it has moved. The digests of its questions hold this one.
+    copy_version: str | None = None  # That of the copy where it is now.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +54,16 @@ class Recording:
             start = number * CHUNK_SECONDS
             end = min(duration, start + CHUNK_SECONDS)
             yield Clip(f"{self.name}@{start:.0f}", self.scene, STI.name, self.video, start, end)
+
+
+def sampled_digest(video: str) -> str:
+    """Of a few stretches of a file: with its size, enough to know a copy by."""
+    size, digest = (storage.info(video) or {}).get("size") or 0, hashlib.sha256()
+    with closing(storage.RangedFile(video, size, _SAMPLED_BYTES, 2)) as file:
+        for place in range(_SAMPLED_PLACES):
+            file.seek(max(0, size - _SAMPLED_BYTES) * place // (_SAMPLED_PLACES - 1))
+            digest.update(file.read(_SAMPLED_BYTES))
+    return digest.hexdigest()[:16]
 
 
 def transcribed(chunk: Chunk) -> Iterator[Result]:

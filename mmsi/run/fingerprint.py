@@ -17,7 +17,7 @@ from mmsi.stages.builtin import REASONING
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 
 # Neither has a pool, and so no declaration. Raise them as `Stage.version` is raised.
-DECODE_VERSION = 1
+DECODE_VERSION = 2
 TEMPORAL_VERSION = 1
 _VERSION = " code version"
 

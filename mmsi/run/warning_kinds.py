@@ -5,7 +5,7 @@ from typing import Literal, get_args
 ScoringWarning = Literal[
     "model_labelled", "no_meteor", "substitute_meteor", "no_duration", "renamed", "no_sentence_model"
 ]
-WarningKind = Literal["setup", "versions", "recordings", "other_inputs", "samples"] | ScoringWarning
+WarningKind = Literal["setup", "corpus", "versions", "recordings", "other_inputs", "samples"] | ScoringWarning
 SCORING_WARNINGS: tuple[ScoringWarning, ...] = get_args(ScoringWarning)
 
 # The first release stored the words alone. These are its words, and do not follow today's.

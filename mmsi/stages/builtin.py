@@ -42,6 +42,7 @@ ASR = Stage(
     operator="operators.asr.operator:Transcribe",
     needs=(SOUND,),
     gives=(WORDS,),
+    version=2,
     resources=Resources(2, gpu_batch_size=16, has_model=True),
     depends_on=_NAMING,
 )

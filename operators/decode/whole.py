@@ -6,7 +6,7 @@ from dataclasses import replace
 from mmsi.chunking import windows
 from mmsi.chunking.chunk import Chunk, end_of
 from mmsi.corpus import MAX_TIME_SECONDS
-from mmsi.labelling.recordings import MediaInfo
+from mmsi.labelling.recordings import MediaInfo, sampled_digest
 from mmsi.records import StageWarning
 from mmsi.settings import DecodeSettings, Settings
 from operators.decode.recording import open_recording
@@ -40,7 +40,8 @@ def _measure(name: str, video: str, settings: DecodeSettings) -> MediaInfo:
                 "Export it again."
             )
         warnings = tuple(StageWarning("decode", message) for message, _, _ in recording.warnings)
-        return MediaInfo(name, None, recording.duration, recording.has_sound, recording.has_picture, warnings=warnings)
+        found = recording.duration, recording.has_sound, recording.has_picture
+    return MediaInfo(name, None, *found, warnings=warnings, digest=sampled_digest(video))
 
 
 def _part(chunk: Chunk, settings: DecodeSettings) -> Chunk:
