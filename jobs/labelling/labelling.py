@@ -6,6 +6,7 @@ from contextlib import closing
 from jobs.evaluation.publishing import SCORING_SECTIONS
 from jobs.labelling import answering
 from jobs.labelling.measuring import measure, stored_measures
+from jobs.labelling.moving import followed
 from jobs.labelling.pipelines import Pipelines
 from jobs.labelling.preparing import LabellingRequest, Setup, prepare
 from jobs.labelling.publishing import publish
@@ -52,9 +53,11 @@ class Labelling(RunJob[LabellingRecord]):
         if self._setup.versions.keys() - self._measures.keys():
             self._pipelines.check_cluster(writer.lease.location)
         self.discards_enrolment = not resumed and enrolled.is_replaceable(self.output, self._setup.reference_files)
+        before = (resumed or writer.record).labelling["videos"]
+        self._followed = followed(self._setup, self._log, self._measures, storage.redact(before))
 
     def run(self, writer: RunWriter[LabellingRecord]) -> Status:
-        setup, pipelines = self._setup, self._pipelines
+        setup, pipelines = self._followed, self._pipelines
         recordings = measure(setup, writer, pipelines, self._log, self._measures)
         transcripts = Transcripts(setup, writer, recordings)
         with closing(transcripts.workload.index):

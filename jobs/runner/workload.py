@@ -42,6 +42,7 @@ class Workload:
         self.enrolled: dict[str, tuple[Participant, ...]] = {}
         self.reads_media = False
         self.retried: set[str] = set()
+        self.moved: dict[str, str] = {}  # Where a recording was when the run first saw it.
         self._from_gold: dict[str, tuple[Participant, ...]] = {}
         self._reference_digests: dict[str, str] = {}
         self._splits: set[str] = set()
@@ -99,6 +100,8 @@ class Workload:
     def inputs_of(self, clip: Clip) -> Inputs:
         version = self.index.version(clip.video)
         references = self._reference_digests[clip.scene] if TASKS[clip.task].has_participants else ""
+        if clip.video in self.moved:
+            clip = replace(clip, video=self.moved[clip.video])
         return inputs.inputs_of(clip, self.corpus.location, version, references)
 
     def resume(self, entries: Iterable[Entry], *, retry_failed: bool, redo_changed: bool = False) -> list[str]:
