@@ -41,6 +41,7 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
         named_by_gold = stored.fingerprints["reasoning"]["--cues"] in ("gold", _PREDICTIONS)
         request = replace(
             request,
+            overrides={"corpus.strict": stored.reads_strictly},
             references=request.references or stored.references,
             split=stored.split,
             limit=stored.limit,
@@ -76,7 +77,7 @@ class _PredictionsJob(RunJob[Record]):
     def __init__(self, predictions: str, request: Request) -> None:
         self.request, self.output, self._predictions = request, places.chosen_output(request.output or ""), predictions
         self.fingerprints = {"reasoning": {"--cues": _PREDICTIONS}}  # So that `mmsi eval` never resumes it as its own.
-        self._settings = _scoring_settings({}, request.overrides)
+        self._settings = _scoring_settings({}, request.overrides) | {"corpus": {"strict": True}}
         corpus = _open(request)
         clips: dict[str, Clip] = {}
 
@@ -134,7 +135,10 @@ class _PredictionsJob(RunJob[Record]):
 
 
 def _open(request: Request) -> Corpus:
-    corpus = open_corpus(request.corpus or places.DEMO, need_video=False, references=request.references, enrols=False)
+    location, strict = request.corpus or places.DEMO, request.overrides.get("corpus.strict", True)
+    corpus = open_corpus(location, need_video=False, references=request.references, enrols=False, strict=strict)
+    for warning in corpus.warnings:
+        say(f"Warning: {warning}")
     for notice in corpus.notices:
         say(f"Note: {notice}")
     return corpus

@@ -7,7 +7,7 @@ from itertools import islice
 
 from jobs.runner import models, places
 from jobs.runner.console import say
-from jobs.runner.opening import chosen_settings
+from jobs.runner.opening import chosen_settings, is_strict
 from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.corpus import files
@@ -72,8 +72,8 @@ class Setup:
 def prepare(request: LabellingRequest, executor: Executor) -> Setup:
     request = _checked(request)
     output = places.chosen_output(request.output) if request.output else None
-    loading.load(request.profile or "portable", request.overrides)  # Refuses a wrong setting before a long listing.
-    references = _references(request.references)
+    # This also refuses a wrong setting before a long listing.
+    references = _references(request.references, is_strict(request, output))
     listing = list_recordings(request.videos, output, set(_files_of(references)))
     scenes = scenes_of(listing.videos, references, listing.folder)
 
@@ -124,12 +124,14 @@ def _checked(request: LabellingRequest) -> LabellingRequest:
     return replace(request, tasks=tasks, queries=queries)
 
 
-def _references(location: str | None) -> References:
+def _references(location: str | None, strict: bool) -> References:
     if location is None:
         return References()
-    problems = Problems()
+    problems = Problems(strict=strict)
     references = read_references(files.table_at(storage.absolute(location), "references"), problems)
     problems.refuse_if_any()
+    for warning in problems.warnings:
+        say(f"Warning: {warning}")
     if not references.scenes:
         raise Refusal(f"--references {location} has no rows. Fill it in, or leave it out to have people enrolled.")
     return references

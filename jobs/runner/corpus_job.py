@@ -91,6 +91,8 @@ class CorpusJob(RunJob[R]):
 
     def record_fields(self) -> dict[str, Any]:
         fields = model_fields(self.profile, self.models, self.stages) | self.workload.record_fields(self.request)
+        if self.corpus.warnings:
+            fields["warnings_by_kind"]["corpus"] = list(self.corpus.warnings)
         if self.earlier:
             fields["cues"] = CueOrigin(source=self.earlier.run, perceived_by=self.earlier.perceived_by)
         elif attributes_itself(self.settings.reasoning):
