@@ -13,7 +13,7 @@ from mmsi.enrolment.people import Found, people_of
 from mmsi.media import FrameRequest
 from mmsi.records import Participant, StageWarning
 from mmsi.run import enrolled
-from mmsi.settings import Settings
+from mmsi.settings import DecodeSettings, Settings
 from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 
@@ -61,10 +61,13 @@ class Enrol:
         return Enrolment(tuple(given), {}, _as_warnings(warnings))
 
     def _with_files(self, scene: Observations, who: Participant, found: Found) -> Participant:
+        decode = self._settings.decode
         if found.voice and not who.voices:
-            who = replace(who, voices=(enrolled.write_file(scene.folder, who.name, ".wav", _wav(found.voice.best)),))
+            who = replace(
+                who, voices=(enrolled.write_file(scene.folder, who.name, ".wav", _wav(found.voice.best, decode)),)
+            )
         if not who.images:
-            files = (enrolled.write_file(scene.folder, who.name, ".png", _png(crop)) for crop in found.crops)
+            files = (enrolled.write_file(scene.folder, who.name, ".png", _png(crop, decode)) for crop in found.crops)
             who = replace(who, images=tuple(dict.fromkeys(files)))
         return who
 
@@ -73,19 +76,19 @@ def _as_warnings(messages: Iterable[str]) -> tuple[StageWarning, ...]:
     return tuple(StageWarning("enrolment", message) for message in messages)
 
 
-def _wav(spans: Sequence[tuple[str, float, float]]) -> bytes:
+def _wav(spans: Sequence[tuple[str, float, float]], settings: DecodeSettings) -> bytes:
     pieces = []
     for video, start, end in spans:
-        with open_recording(video) as recording:
+        with open_recording(video, settings) as recording:
             if sound := recording.sound(start, end):
                 pieces.append(sound.waveform())
     return reference_files.wav(np.concatenate(pieces))
 
 
-def _png(crop: Crop) -> bytes:
+def _png(crop: Crop, settings: DecodeSettings) -> bytes:
     video, time, box = crop
     request = FrameRequest(time + _JUST_AFTER, _CROP_FROM_SIZE)
-    with open_recording(video) as recording:
+    with open_recording(video, settings) as recording:
         image = recording.frames([request])[request].image()
     left, top, right, bottom = (round(edge * side) for edge, side in zip(box, image.size * 2, strict=True))
     return reference_files.png(image.crop((left, top, max(right, left + 1), max(bottom, top + 1))))

@@ -46,6 +46,7 @@ _KEPT_REFERENCES = 1024
 class FollowFaces:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self._settings = own = settings.faces
+        self._decode = settings.decode
         self._names_words = settings.attribution != "paper"
         models, recogniser = MediaPipe(own, runtime), DlibResNet(own, runtime)
         self._track = Tracker(models, recogniser, own.same_person)
@@ -103,7 +104,7 @@ class FollowFaces:
         for start, end in spans:
             for cell in _cells(start, end):
                 ends[cell] = max(ends[cell], end)
-        with open_recording(video) as recording:
+        with open_recording(video, self._decode) as recording:
             return {
                 cell: self._cell(recording, video, cell, ends[cell]) for cell in sorted(ends) if recording.has_picture
             }
@@ -111,7 +112,7 @@ class FollowFaces:
     def _cell(self, recording: Recording, video: str, cell: int, end: float) -> list[Track]:
         start = cell * CELL_SECONDS
         # Only the clips' own sound must be intact, and decoding has checked that.
-        heard = Heard(recording.sound(start - 1, start + CELL_SECONDS + 1, needed=(start, start)), self._find_speech)
+        heard = Heard(recording.sound(start - 1, start + CELL_SECONDS + 1, needed=(0, 0)), self._find_speech)
         steps = np.arange(cell * _STEPS - (cell > 0), (cell + 1) * _STEPS)
         times = steps * STEP + _JUST_AFTER
         wanted = heard.speech_near(times, _AROUND_SPEECH) | (steps % _STEPS_IN_SILENCE == 0) | (times < start)
