@@ -22,6 +22,7 @@ COMMANDS = {
     "review": ("review_traces", "accept, edit or discard traces, in a local page"),
     "train": ("train_lora", "fine-tune a LoRA adapter"),
     "export": ("export_run", "subtitles, RTTM, CSV, a preview video or a training set"),
+    "erase": ("erase_participant", "remove a person's voice and face from a run"),
     "serve": ("serve", "answer one clip at a time, over HTTP"),
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -89,7 +90,11 @@ def publish(
 
     tally.fill_in(record, workload)
     writer.save("running")  # Brings the run's time up to date for the report.
-    shown = [Card(each, _participants(workload, renamings, each.sample.clip.scene)) for each in selection.chosen()]
+    shown = [
+        Card(each, _participants(workload, renamings, scene), scene in workload.notes.erased)
+        for each in selection.chosen()
+        for scene in [each.sample.clip.scene]
+    ]
     page = report(record, metrics, shown, settings, lead=lead)
     writer.lease.check()
     storage.write(storage.join(run, layout.REPORT), page)
@@ -126,6 +131,9 @@ def _scores(
 ) -> Iterator[Scored]:
     for sample, result in workload.index.finished():
         scene = sample.clip.scene
+        if scene in workload.notes.erased:
+            now = partial(workload.notes.name_now, scene)
+            sample = replace(sample, answer=sample.answer and now(sample.answer), gold=sample.gold.renamed(now))
         named = renamed(result, renamings[scene]) if scene in renamings else result
         scored = scorer.add(sample, named, len(workload.participants(scene)))
         selection.offer(scored)

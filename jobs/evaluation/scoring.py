@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jobs.evaluation.publishing import SCORING_SECTIONS, publish, scoring_settings
+from jobs.labelling.stored import restore
 from jobs.runner import lifecycle, places
 from jobs.runner.console import say
 from jobs.runner.lifecycle import Outcome
@@ -23,7 +24,7 @@ from mmsi.records import Clip, Failure, Result, Sample
 from mmsi.run import enrolled, record
 from mmsi.run.journal import Entry, Journal
 from mmsi.run.lease import Lease
-from mmsi.run.record import CueOrigin, Record, Status
+from mmsi.run.record import CueOrigin, LabellingRecord, Record, Status
 from mmsi.settings import loading
 
 _PREDICTIONS = "predictions"
@@ -62,7 +63,8 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
             workload.index.add_entries(Journal(run, stored.run_id).entries())
             stored.set_warnings("other_inputs", _check_fit(run, workload, stored))
             with RunWriter(run, lease, stored, stored.fingerprints, began=None) as writer:
-                publish(writer, workload)
+                lead, doubts = restore(run, stored, workload) if isinstance(stored, LabellingRecord) else (None, None)
+                publish(writer, workload, lead=lead, doubts=doubts)
                 writer.save("complete")
     return Outcome(run, stored, too_many_failures=False, allowed_failures=stored.counts["samples"])
 

@@ -17,6 +17,7 @@ from mmsi.exports.names import PREVIEW_MARK
 from mmsi.exports.stored import Recording, StoredRun
 from mmsi.exports.subtitles import subtitles_of
 from operators.preview_video.encoding import encode
+from operators.preview_video.faces import FaceMarks
 from operators.preview_video.overlay import Annotation, Overlay
 from operators.preview_video.reading import SpanReader
 from operators.preview_video.text import Font
@@ -45,7 +46,12 @@ def export(arguments: argparse.Namespace) -> list[str]:
             try:
                 if recording.video is None:
                     raise SampleError(f"the samples of scene {recording.name} have no `video`.")
-                overlay = Overlay(subtitles_of(run.turns(recording)), list(_annotations(run, recording)), font)
+                if run.shows_somebody_erased(recording):
+                    raise SampleError(f"{recording.name} shows somebody who was erased from this run.")
+                faces = FaceMarks(
+                    *([each for clip in recording.clips for each in of(clip)] for of in (run.faces, run.looks))
+                )
+                overlay = Overlay(subtitles_of(run.turns(recording)), list(_annotations(run, recording)), font, faces)
                 if missing := font.missing(overlay.text):
                     say(f"Warning: the font lacks letters of {recording.name}, such as {missing[0]}. Give --font.")
                 video = reader.video(recording.video, arguments.start, arguments.end)

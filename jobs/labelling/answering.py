@@ -37,6 +37,7 @@ def find_questions(
     scenes = {each.scene: transcripts.participants(each) for each in recordings}
     corpus = corpus_in_memory(writer.record.corpus, scenes)
     workload = Workload(corpus, replace(setup.request, limit=None), samples())
+    workload.notes = transcripts.workload.notes
     workload.index.add_versions((each.video, each.measure.version) for each in recordings)
     workload.moved = {each.video: first for each in recordings if (first := each.measure.first_location)}
     workload.look_at_references(workload.index.scenes())

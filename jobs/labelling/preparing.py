@@ -23,7 +23,7 @@ from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.reasoning import notices
 from mmsi.reasoning.prior import Prior
 from mmsi.run import fingerprint, inputs
-from mmsi.settings import Settings, loading
+from mmsi.settings import Settings
 from mmsi.stages import needs, registry
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
 from mmsi.temporal.frame_sampling import suited_to

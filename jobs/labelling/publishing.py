@@ -6,6 +6,7 @@ from typing import Any
 
 from jobs.evaluation import publishing
 from jobs.labelling.preparing import Setup
+from jobs.labelling.stored import add_failed_recordings
 from jobs.labelling.transcription import Transcripts
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
@@ -15,8 +16,7 @@ from mmsi.labelling.labels import LABEL, Labeller, verdict
 from mmsi.labelling.overview import overview
 from mmsi.labelling.recordings import Recording
 from mmsi.labelling.tally import Tally
-from mmsi.records import Clip, Result, Sample, StageWarning
-from mmsi.run.journal import Entry, Inputs
+from mmsi.records import Sample, StageWarning
 from mmsi.run.layout import CORPUS, CORPUS_FILES, QUESTIONS
 from mmsi.run.record import LabellingRecord
 from mmsi.run.sample_warnings import SampleWarnings
@@ -54,7 +54,8 @@ def publish(
     }
     writer.record.labelling |= figures
     writer.record.set_warnings("recordings", list(warnings_of(setup, recordings, tally)))
-    _add_failed_recordings(setup.request.tasks[0], recordings, transcripts, workload)
+    failed = {each: failure for each in recordings if (failure := transcripts.failure(each))}
+    add_failed_recordings(setup.request.tasks[0], failed, workload)
     doubts = SampleWarnings({each: _doubts(each, transcripts) for each in recordings})
     cues = registry.plugin_cues(setup.settings)
     publishing.publish(writer, workload, cues, lead=overview(tally, figures), doubts=doubts)
@@ -110,18 +111,6 @@ def _write_corpus(writer: RunWriter[LabellingRecord], name: str, samples: Iterab
         if (people := workload.participants(scene))
     }
     write_references(folder, listed)
-
-
-def _add_failed_recordings(
-    task: str, recordings: Sequence[Recording], transcripts: Transcripts, workload: Workload
-) -> None:
-    """So that `failures/` and the report hold them beside the questions that failed."""
-    failed = [(each, failure) for each in recordings if (failure := transcripts.failure(each))]
-    for recording, failure in failed:
-        clip = Clip(recording.name, recording.scene, task, recording.video)
-        workload.index.add_samples([(Sample(clip, 0), True)])
-        workload.index.add_entries([Entry(Inputs("", "", ""), Result(clip.sample_id, task, failure=failure))])
-    workload.look_at_references({recording.scene for recording, _ in failed})
 
 
 def warnings_of(setup: Setup, recordings: Sequence[Recording], tally: Tally) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jobs.labelling.pipelines import Pipelines
@@ -20,7 +21,7 @@ from mmsi.corpus import Corpus
 from mmsi.corpus.problems import listing
 from mmsi.corpus.references import References
 from mmsi.labelling.recordings import Recording, transcribed
-from mmsi.records import Failure, Participant, Sample, Utterance
+from mmsi.records import Cues, Failure, Participant, Sample, Utterance
 from mmsi.run.journal import ENTRY, Entry
 from mmsi.stages import FRAMES, registry
 from operators.execution.batch import Batch
@@ -45,7 +46,10 @@ class Transcripts:
         self._named: dict[str, tuple[Participant, ...]] = {}
         for each in recordings if setup.transcripts else ():
             known = self.participants(each)
-            new = [name for name in setup.transcripts[each.name].speakers if name not in {who.name for who in known}]
+            speakers = (
+                self.workload.notes.name_now(each.scene, name) for name in setup.transcripts[each.name].speakers
+            )
+            new = [name for name in speakers if name not in {who.name for who in known}]
             self._named[each.scene] = (*known, *map(Participant, new))
             if new and given.get(each.scene):
                 say(f"Note: {listing(new)} spoke in {each.name}, and the references of {each.scene} lack them.")
@@ -74,7 +78,8 @@ class Transcripts:
 
     def turns(self, recording: Recording) -> list[Utterance]:
         if given := self._setup.transcripts.get(recording.name):
-            return [] if recording.measure.failure else given.turns()
+            cues = Cues(() if recording.measure.failure else tuple(given.turns()))
+            return list(cues.renamed(partial(self.workload.notes.name_now, recording.scene)).utterances)
         turns = [turn for entry in self._entries(recording) if entry for turn in entry.result.cues.utterances]
         # By the paper's rule, Whisper's segments are the turns.
         return turns if self._setup.settings.attribution == "paper" else joined(turns)

@@ -10,6 +10,7 @@ from jobs.runner.opening import chosen_settings
 from jobs.runner.options import Request
 from jobs.serving.access import Token
 from jobs.serving.form import SERVED_TASKS
+from mmsi.errors import Refusal
 from mmsi.settings import Settings
 from mmsi.stages import needs
 from operators.execution.executor import Executor
@@ -26,6 +27,8 @@ class Service:
 
 def prepare(profile: str | None, overrides: Mapping[str, Any], token: Token | None, executor: Executor) -> Service:
     _, asked = chosen_settings(Request(profile=profile, overrides=overrides), None, executor)
+    if asked.faces.enabled is True:
+        raise Refusal("`mmsi serve` has no faces stage. Leave out faces.enabled, or use `mmsi eval` or `mmsi label`.")
     stages = (*needs.perception_stages(SERVED_TASKS, asked), "reasoning")
     pinned = models.pin(stages, asked, SERVED_TASKS)
     for warning in pinned.warnings:

@@ -20,13 +20,15 @@ from mmsi.errors import Refusal
 from mmsi.exports.merging import merged
 from mmsi.exports.names import file_stems, without_common_folder
 from mmsi.metrics import table as scores
-from mmsi.records import Clip, Event, Person, Utterance, Word
-from mmsi.run import record
+from mmsi.records import Clip, Event, Face, Look, Person, Utterance, Word
+from mmsi.run import record, tables
+from mmsi.run.enrolment_notes import Notes
 from mmsi.settings import DecodeSettings
 from mmsi.tasks import TASKS
 
 Row = dict[str, Any]
 _PUBLISHED = ("complete", "stopped")
+_LATER_TABLES = ("faces", "looks", "warnings")
 _QUESTIONS = "questions/samples.jsonl"  # Of a labelling run.
 
 
@@ -71,14 +73,28 @@ class StoredRun:
 
     def turns(self, recording: Recording) -> list[Utterance]:
         if self._labelling:
-            return sorted(map(_utterance, self._transcript(recording.name)), key=lambda turn: turn.start)
+            return sorted(map(utterance_of, self._transcript(recording.name)), key=lambda turn: turn.start)
         utterances = self._lookup("utterances", "sample_id")
-        samples = [list(map(_utterance, utterances[clip.sample_id])) for clip in recording.clips]
+        samples = [list(map(utterance_of, utterances[clip.sample_id])) for clip in recording.clips]
         return merged(samples, one_voice_at_a_time="asr" in self._record.cues.perceived_by)
 
     def people(self, clip: Clip) -> list[Person]:
         rows = self._lookup("people", "sample_id")[clip.sample_id]
         return [Person(row["participant"], tuple(row["box"]), row["score"]) for row in rows]
+
+    def faces(self, clip: Clip) -> list[Face]:
+        rows = self._lookup("faces", "sample_id")[clip.sample_id]
+        return [Face(row["participant"], row["time"], tuple(row["box"]), row["speaking"]) for row in rows]
+
+    def looks(self, clip: Clip) -> list[Look]:
+        rows = self._lookup("looks", "sample_id")[clip.sample_id]
+        return [Look(row["participant"], row["target"], row["start"], row["end"], row["score"]) for row in rows]
+
+    def shows_somebody_erased(self, recording: Recording) -> bool:
+        scenes = {clip.scene for clip in recording.clips}
+        if self._labelling:
+            scenes |= {row["scene"] for row in self._lookup("recordings", "recording")[recording.name]}
+        return not scenes.isdisjoint(Notes.read(self.location).erased)
 
     def answer(self, clip: Clip) -> Row | None:
         """Its row in `answers/`, which a failed sample lacks."""
@@ -131,14 +147,21 @@ class StoredRun:
         return self._tables[folder]
 
     def _read(self, folder: str) -> pa.Table:
-        table = storage.join(self.location, folder)
-        try:
-            names = [name for name in storage.files_under(table) if re.fullmatch(r"part-\d+\.parquet", name)]
-            listed = [name.partition("/")[2] for name in self._record.all_files if name.startswith(f"{folder}/")]
-            contents = (storage.read(storage.join(table, name)) for name in sorted({*names, *listed}))
-            return pa.concat_tables(pq.ParquetFile(io.BytesIO(each)).read(use_threads=False) for each in contents)
-        except (FileNotFoundError, pa.ArrowException) as error:
-            raise Refusal(f"{table} is missing or damaged. Repeat the command that made the run.") from error
+        return read_table(self.location, self._record, folder)
+
+
+def read_table(run: str, stored: record.Record, folder: str) -> pa.Table:
+    """A table that the run's release did not write has no rows."""
+    table = storage.join(run, folder)
+    try:
+        names = [name for name in storage.files_under(table) if re.fullmatch(r"part-\d+\.parquet", name)]
+        listed = [name.partition("/")[2] for name in stored.all_files if name.startswith(f"{folder}/")]
+        if not listed and folder in _LATER_TABLES:
+            return tables.SCHEMAS[folder].empty_table()
+        contents = (storage.read(storage.join(table, name)) for name in sorted({*names, *listed}))
+        return pa.concat_tables(pq.ParquetFile(io.BytesIO(each)).read(use_threads=False) for each in contents)
+    except (FileNotFoundError, pa.ArrowException) as error:
+        raise Refusal(f"{table} is missing or damaged. Repeat the command that made the run.") from error
 
 
 class _Lookup:
@@ -177,7 +200,7 @@ def _evaluated(clips: Iterable[Clip], corpus: str) -> list[Recording]:
     return [Recording(name, stems[short[name]], group[0].video, tuple(group)) for name, group in own.items()]
 
 
-def _utterance(row: Row) -> Utterance:
+def utterance_of(row: Row) -> Utterance:
     words = _spaced(row["text"], row["words"] or ())
     return Utterance(row["speaker"], row["start"], row["end"], row["text"], row["score"], words)
 

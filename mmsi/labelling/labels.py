@@ -9,6 +9,7 @@ from mmsi.chunking.chunk import end_of
 from mmsi.labelling.questions import SPEECH
 from mmsi.records import Answer, Clip, Event, Result, Sample
 from mmsi.settings import Settings
+from mmsi.stages.reasoner_inputs import trusted_looks
 from mmsi.tasks import TASKS
 
 LABEL = "label"
@@ -50,9 +51,9 @@ class Labeller:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
         if clip.later:
             marks["label_hindsight"] = "true"
-        events = _events(clip, answer)
+        events, cues = _events(clip, answer), replace(result.cues, looks=trusted_looks(result.cues, self.settings))
         extra = {column: storage.redact(value) for column, value in marks.items()}
-        return replace(sample, split="train", answer=answer.answer, gold=result.cues, events=events, extra=extra)
+        return replace(sample, split="train", answer=answer.answer, gold=cues, events=events, extra=extra)
 
     def _provenance(self, task: str) -> dict[str, str]:
         reasoning = self.settings.reasoning

@@ -13,7 +13,7 @@ from mmsi.metrics import words
 from mmsi.metrics.figures import Share, percent
 from mmsi.metrics.scores import CueSource, is_found
 from mmsi.metrics.sentences import SETTING, SentenceModel
-from mmsi.records import Cues, Person, Utterance
+from mmsi.records import Cues, Look, Person, Utterance
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
@@ -21,6 +21,8 @@ MATCH = 0.9  # The paper's bound, for the cosine of two sentences and for the Io
 _EQUALLY_CLOSE = 1e-4
 _VERBAL = ("verbal", "word_error_rate", "word_speaker_accuracy", "last_speaker_accuracy")
 _NONVERBAL = ("nonverbal", "box_recall")
+_LOOKS = ("look_precision", "look_recall")
+_LOOK_STEP = 0.1  # Seconds.
 _NOTHING_TO_CHECK = {
     "gold": "the run was given the gold cues, which would only be compared with themselves",
     "predictions": "the predictions hold answers, and no cues",
@@ -46,12 +48,20 @@ def box_matches(gold: Sequence[Person], predicted: Sequence[Person]) -> Iterator
             yield gold[overlaps.index(max(overlaps))].participant == person.participant
 
 
+def _moments(looks: Sequence[Look]) -> set[tuple[int, str, str]]:
+    return {
+        (step, look.participant, look.target)
+        for look in looks
+        for step in range(round(look.start / _LOOK_STEP), round(look.end / _LOOK_STEP))
+    }
+
+
 class Attribution:
     def __init__(self, source: CueSource, sentence_model: str | None) -> None:
         self._source = source
-        self._shares = {name: Share() for name in (*_VERBAL, *_NONVERBAL)}
+        self._shares = {name: Share() for name in (*_VERBAL, *_NONVERBAL, *_LOOKS)}
         self._predicted = {"verbal": 0, "nonverbal": 0}
-        self._has_gold = {"verbal": False, "nonverbal": False}
+        self._has_gold = {"verbal": False, "nonverbal": False, "looks": False}
         self._model_name = sentence_model
         self._model: SentenceModel | None = None
         self.model_error: str | None = None
@@ -67,6 +77,13 @@ class Attribution:
             self._predicted["nonverbal"] += len(cues.people)
             self._shares["nonverbal"].add(box_matches(gold.people, cues.people))
             self._shares["box_recall"].add(is_found(person, cues) for person in gold.people)
+        if self._source.looks and gold.looks:
+            self._has_gold["looks"] = True
+            true, found = _moments(gold.looks), _moments(cues.looks)
+            # Gold looks may cover only a part of the sample.
+            first, last = min(true, default=(0,))[0], max(true, default=(0,))[0]
+            self._shares["look_precision"].add(each in true for each in found if first <= each[0] <= last)
+            self._shares["look_recall"].add(each in found for each in true)
 
     def figures(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {name: share.figure() for name, share in self._shares.items()}
@@ -104,6 +121,7 @@ class Attribution:
 
     def _why_null(self, name: str) -> str:
         kind, column = ("verbal", "utterances") if name in _VERBAL else ("nonverbal", "people")
+        kind, column = ("looks", "looks") if name in _LOOKS else (kind, column)
         if self._source.name in _NOTHING_TO_CHECK:
             return _NOTHING_TO_CHECK[self._source.name]
         if not getattr(self._source, kind):

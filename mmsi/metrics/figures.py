@@ -12,6 +12,8 @@ ATTRIBUTION_TITLES = {
     "word_speaker_accuracy": "Words with the right speaker",
     "last_speaker_accuracy": "Right last speaker",
     "box_recall": "Box recall",
+    "look_precision": "Look precision",
+    "look_recall": "Look recall",
 }
 
 

@@ -24,12 +24,13 @@ class CueSource:
     name: str
     verbal: bool
     nonverbal: bool
+    looks: bool = False
 
     @classmethod
     def of(cls, record: Record) -> "CueSource":
         name, stages = record.cues.source, record.cues.perceived_by
         both = name in ("gold", "reasoner")
-        return cls(name, both or "asr" in stages, both or "people" in stages)
+        return cls(name, both or "asr" in stages, both or "people" in stages, "faces" in stages)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 
 from mmsi.chunking.chunk import Question
+from mmsi.faces.looks import in_words
 from mmsi.media import Frame
 from mmsi.reasoning.conversation import Footage, Photo, Prompt, Voice
 from mmsi.reasoning.names import name_uses
@@ -13,6 +14,7 @@ from mmsi.records import Clip, Cues, Participant, Person, Player, Utterance
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.settings.temporal import TemporalSettings
+from mmsi.stages import registry
 from mmsi.stages.cue_rows import from_rows
 from mmsi.stages.declarations import Cue
 from mmsi.stages.reasoner_inputs import shown
@@ -49,12 +51,22 @@ def temporal_prompt_digest(settings: Settings, tasks: Collection[str] = TASKS.ke
 
 class PromptWriter:
     def __init__(
-        self, settings: ReasoningSettings, temporal: TemporalSettings | None = None, plugin_cues: Sequence[Cue] = ()
+        self,
+        settings: ReasoningSettings,
+        temporal: TemporalSettings | None = None,
+        plugin_cues: Sequence[Cue] = (),
+        *,
+        looks: bool = False,
     ) -> None:
-        self._settings, self._plugin_cues = settings, plugin_cues
+        self._settings, self._plugin_cues, self._looks = settings, plugin_cues, looks
         self._templates = Templates(settings.templates)
         self.texts = self._templates.participant_texts
         self.temporal = TemporalPrompts(self._templates, temporal or TemporalSettings())
+
+    @classmethod
+    def of(cls, settings: Settings) -> "PromptWriter":
+        looks = settings.faces.looks_in_prompt and shown(settings.reasoning).nonverbal
+        return cls(settings.reasoning, settings.temporal, registry.plugin_cues(settings), looks=looks)
 
     def __call__(self, question: Question, players: Sequence[Player], media: frozenset[str]) -> Prompt:
         """The prompt for a model that takes `media`, with the participants, if any, numbered as in `players`."""
@@ -98,7 +110,8 @@ class PromptWriter:
         """Added outside the templates, so that custom templates get them too."""
         labels = {player.participant: player.player for player in players}
         formatters = ((cue.prompt, from_rows(cue, cues.extra.get(cue.name, ()))) for cue in self._plugin_cues)
-        lines = (format_line(records, labels) for format_line, records in formatters if format_line and records)
+        lines = [format_line(records, labels) for format_line, records in formatters if format_line and records]
+        lines += [in_words(cues.looks, labels)] if self._looks else []
         return "".join(f"{sanitise(line)}\n" for line in lines if line)
 
     def _cues(self, question: Question, players: Sequence[Player]) -> dict[str, object]:

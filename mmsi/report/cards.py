@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmsi.metrics.scores import Scored
-from mmsi.records import Event, Participant, Utterance
+from mmsi.records import Event, Look, Participant, Utterance
 from mmsi.report.previews import PreviewRequest, last_frame
 from mmsi.report.selection import verdict
 from mmsi.report.timeline import Timeline, timeline
 from mmsi.tasks import TASKS
 
 MAX_TURNS = 40
+MAX_LOOKS = 12
 MAX_BOXES = 30
 MAX_PARTICIPANTS = 16
 _COLOURS = 8
@@ -21,6 +22,7 @@ _FIGURES = ("mean_iou", "map", "hit1", "soda_c", "f1")
 class Card:
     scored: Scored
     participants: Sequence[Participant]
+    is_erased: bool = False  # Somebody was erased from its scene, and may be in any frame.
 
     @property
     def verdict(self) -> str:
@@ -33,6 +35,8 @@ class Card:
     @property
     def frame(self) -> PreviewRequest | None:
         """The last frame or, for a temporal task, the middle of the highest-scored event."""
+        if self.is_erased:
+            return None
         clip, events = self.scored.sample.clip, self.scored.sample.events or self._predicted
         if not clip.video or not events:
             return last_frame(clip)
@@ -70,6 +74,10 @@ class Card:
     def speakers(self) -> list[str | None]:
         """One lane each on the timeline, with unknown speakers last."""
         return sorted({turn.speaker for turn in self.turns + self.gold_turns}, key=lambda name: (name is None, name))
+
+    @property
+    def looks(self) -> list[Look]:
+        return sorted(self.scored.result.cues.looks, key=lambda look: look.end)[-MAX_LOOKS:]
 
     def colour(self, name: str | None) -> str:
         """A CSS class, the same for a participant throughout a scene."""

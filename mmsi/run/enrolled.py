@@ -25,12 +25,13 @@ def folder_of(run: str, scene: str) -> str:
     return storage.join(run, "references", f"{_readable(scene)}-{_digest(scene.encode())[:8]}")
 
 
-def read(run: str) -> Scenes:
+def read(run: str, *, files_needed: bool = True) -> Scenes:
     if not storage.exists(storage.join(run, TABLE)):
         return {}
     problems = Problems(strict=False)  # Its scenes are named after files, which may differ by case alone.
     scenes = read_references(storage.join(run, TABLE), problems).scenes
-    problems.refuse_if_any()
+    if files_needed:
+        problems.refuse_if_any()
     return {scene: participants for scene, participants in scenes.items() if participants}
 
 
@@ -62,6 +63,11 @@ def write_file(folder: str, participant: str, suffix: str, content: bytes) -> st
     location = storage.join(folder, f"{_readable(participant)}-{_digest(content)[:8]}{suffix}")
     storage.write(location, content)
     return location
+
+
+def is_own_file(run: str, file: str) -> bool:
+    """Whether a reference file lies where enrolment writes. One that the user has put there counts."""
+    return file.startswith(f"{storage.join(run, 'references')}/")
 
 
 def is_untouched(run: str) -> bool:

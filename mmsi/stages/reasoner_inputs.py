@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mmsi.chunking.chunk import end_of
 from mmsi.media import FrameRequest
-from mmsi.records import Clip, Cues
+from mmsi.records import Clip, Cues, Look
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
 from mmsi.stages.registry import plugin_cues
@@ -36,6 +36,11 @@ def shown(settings: ReasoningSettings) -> PromptInputs:
         verbal=tools and settings.verbal_cues,
         nonverbal=tools and settings.nonverbal_cues,
     )
+
+
+def trusted_looks(cues: Cues, settings: Settings) -> tuple[Look, ...]:
+    """Gold looks, or under `faces.use_looks` the faces stage's, which are those that come with faces."""
+    return cues.looks if settings.faces.use_looks or not cues.faces else ()
 
 
 def attributes_itself(settings: ReasoningSettings) -> bool:

@@ -12,7 +12,6 @@ from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN, NOBODY
 from mmsi.records import Clip, Event, Participant, Player
 from mmsi.settings import Settings
 from mmsi.stages.reasoner_inputs import shown
-from mmsi.stages.registry import plugin_cues
 from mmsi.tasks import TASKS
 from mmsi.temporal.answers import written
 
@@ -39,7 +38,7 @@ class Example:
 class ExampleWriter:
     def __init__(self, settings: Settings, media: frozenset[str]) -> None:
         """`media` is what the model takes."""
-        self._write_prompt = PromptWriter(settings.reasoning, settings.temporal, plugin_cues(settings))
+        self._write_prompt = PromptWriter.of(settings)
         self._media = media
         self._shuffles = settings.training.shuffle_players
         self._shows_boxes = shown(settings.reasoning).nonverbal

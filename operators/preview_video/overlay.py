@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from mmsi.attribution.boxes import in_pixels
 from mmsi.exports.subtitles import LONGEST_SECONDS, Subtitle, clock, one_line
 from mmsi.records import Person
+from operators.preview_video.faces import FaceMarks
 from operators.preview_video.text import Colour, Font, line_height
 
 BOX_SECONDS = 1.0  # Boxes come from one frame, and are shown for this long before it.
@@ -27,10 +28,16 @@ class Annotation:
 
 
 class Overlay:
-    def __init__(self, subtitles: Sequence[Subtitle], annotations: Sequence[Annotation], font: Font) -> None:
-        self._subtitles, self._font = subtitles, font
+    def __init__(
+        self,
+        subtitles: Sequence[Subtitle],
+        annotations: Sequence[Annotation],
+        font: Font,
+        faces: FaceMarks | None = None,
+    ) -> None:
+        self._subtitles, self._font, self._faces = subtitles, font, faces or FaceMarks((), ())
         self._annotations = sorted(annotations, key=lambda annotation: annotation.end or float("inf"))
-        seen = {person.participant for annotation in annotations for person in annotation.people}
+        seen = {person.participant for annotation in annotations for person in annotation.people} | self._faces.names
         names = sorted({one_line(name) for name in seen | {each.speaker for each in subtitles} if name})
         self._colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(names)}
         self.text = [*names, *(line for subtitle in subtitles for line in subtitle.lines)]
@@ -42,6 +49,7 @@ class Overlay:
         def end_of(annotation: Annotation) -> float:
             return min(annotation.end or duration, duration)
 
+        self._faces.draw(draw, time, self._colour, max(1, size // 10))
         # The annotations that end next. Several samples may end on one frame.
         first = bisect_right(self._annotations, time, key=end_of)
         if first < len(self._annotations) and (end := end_of(self._annotations[first])) - time <= BOX_SECONDS:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mmsi.chunking.chunk import Question
 from mmsi.errors import SampleError
@@ -16,8 +17,7 @@ from mmsi.reasoning.rules import RULES, Rules
 from mmsi.records import Cues, Failure, Result
 from mmsi.settings import Settings
 from mmsi.settings.reasoning import ReasoningSettings
-from mmsi.stages.reasoner_inputs import attributes_itself, shown
-from mmsi.stages.registry import plugin_cues
+from mmsi.stages.reasoner_inputs import attributes_itself, shown, trusted_looks
 from operators.runtime import Runtime, loading
 
 
@@ -25,9 +25,9 @@ class ChooseParticipant:
     def __init__(self, settings: Settings, runtime: Runtime, backend: Backend | None) -> None:
         """Without a `backend`, the prior answers alone."""
         self._settings = reasoning = settings.reasoning
-        self._backend = backend
+        self._backend, self._trusted_looks = backend, partial(trusted_looks, settings=settings)
         self._prior = load_prior(reasoning, runtime)
-        self._write_prompt = PromptWriter(reasoning, plugin_cues=plugin_cues(settings))
+        self._write_prompt = PromptWriter.of(settings)
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         offered = [self._candidates(question) for question in questions]
@@ -80,7 +80,7 @@ class ChooseParticipant:
 
     def _prior_of(self, question: Question, candidates: Candidates, cues: Cues) -> Belief:
         names = [player.participant for player in candidates.players]
-        cues = cues if self._settings.gets_looks else replace(cues, looks=())
+        cues = replace(cues, looks=self._trusted_looks(cues) if self._settings.gets_looks else ())
         return self._prior.belief(question.clip, cues, names, candidates.nobody)
 
 

@@ -14,7 +14,6 @@ from mmsi.records import Failure, Result
 from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
 from mmsi.stages.reasoner_inputs import shown
-from mmsi.stages.registry import plugin_cues
 from mmsi.traces.trace import Attempt, Trace
 from operators.reasoning.chat_client import Rejected
 from operators.reasoning.operator import Reason
@@ -46,7 +45,7 @@ class Teach(Reason):
         assert runtime.service
         self._judge = runtime.service  # mmsi.traces.judge.Judge
         self._remote = settings.reasoning.answerer == "openai"
-        self._write_prompt = PromptWriter(settings.reasoning, plugin_cues=plugin_cues(settings))
+        self._write_prompt = PromptWriter.of(settings)
         if self._remote:
             backend = MeteredEndpoint(settings.reasoning, self._reserve_request)
         super().__init__(settings, runtime, backend)
