@@ -73,6 +73,7 @@ def _fields(options: Options, own: Mapping[str, Any]) -> dict[str, Any]:
             raise Refusal(f"max_failures={given['max_failures']!r} is neither a count nor a share, as 0.05.") from error
     adapter = "reasoning.adapters" if isinstance(given.get("adapter"), dict) else "reasoning.adapter"
     shorthands = {"reasoner": "reasoning.backend", "adapter": adapter, "stages": "stages"}
+    shorthands["same_people"] = "enrolment.same_people"
     overrides = flatten(given.pop("settings", {}))
     overrides |= flatten({key: value for name, key in shorthands.items() if (value := given.pop(name, None))})
     return given | {"overrides": overrides}

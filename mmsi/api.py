@@ -121,6 +121,7 @@ def label(
     allow_untuned: bool = False,
     transcripts: Location | Sequence[Location] | None = None,
     hindsight: bool = False,
+    same_people: bool = False,
     **options: Unpack[Options],
 ) -> Run:
     """`mmsi label`."""
@@ -129,7 +130,7 @@ def label(
 
     selecting = {"min_confidence": min_confidence, "target_precision": target_precision, "calibration": calibration}
     asking: dict[str, Any] = {"tasks": tasks, "queries": queries, "allow_untuned": allow_untuned}
-    asking |= {"transcripts": transcripts, "hindsight": hindsight}
+    asking |= {"transcripts": transcripts, "hindsight": hindsight, "same_people": same_people or None}
     return _run(keywords.label(executor, options, videos=videos, output=output, **selecting, **asking))
 
 

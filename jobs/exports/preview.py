@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 
 from tqdm import tqdm
 
@@ -48,9 +49,8 @@ def export(arguments: argparse.Namespace) -> list[str]:
                     raise SampleError(f"the samples of scene {recording.name} have no `video`.")
                 if run.shows_somebody_erased(recording):
                     raise SampleError(f"{recording.name} shows somebody who was erased from this run.")
-                faces = FaceMarks(
-                    *([each for clip in recording.clips for each in of(clip)] for of in (run.faces, run.looks))
-                )
+                clips = recording.clips
+                faces = FaceMarks([*chain(*map(run.faces, clips))], [*chain(*map(run.looks, clips))])
                 overlay = Overlay(subtitles_of(run.turns(recording)), list(_annotations(run, recording)), font, faces)
                 if missing := font.missing(overlay.text):
                     say(f"Warning: the font lacks letters of {recording.name}, such as {missing[0]}. Give --font.")

@@ -62,7 +62,7 @@ async def upload_of(form: Form) -> tuple[Upload, dict[str, str]]:
             people.setdefault(who, {}).setdefault(kind, []).append(name)
     _check_names(list(people))
     participants = tuple(
-        Participant(who, *(tuple(dict.fromkeys(own.get(kind, ()))) for kind in ("voice", "image")))
+        Participant(who, tuple(dict.fromkeys(own.get("voice", ()))), tuple(dict.fromkeys(own.get("image", ()))))
         for who, own in people.items()
     )
     clip = Clip(request, request, form.task, video, form.start, form.end, cells.name(form.pronoun))

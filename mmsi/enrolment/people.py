@@ -12,6 +12,7 @@ from mmsi.enrolment.matching import Prints
 from mmsi.enrolment.ties import tie
 from mmsi.enrolment.voices import VoiceGroup, group_voices, scale_of, with_references
 from mmsi.faces.speaking import Evidence
+from mmsi.faces.tracks import are_still
 from mmsi.settings import Settings
 
 _LEAST_SHARE = 0.1  # Of the time of the face seen most: a silent one that is rarer is a passer-by's.
@@ -42,7 +43,7 @@ def people_of(scene: Observations, settings: Settings) -> list[Found]:
     tracks = sorted(scene.tracks, key=lambda track: (track.video, track.start, tuple(track.boxes[0])))
     voices, bodies = group_voices(heard, settings), group_faces(seen, settings)
     identities = identities_of(tracks, bodies, settings.faces.same_person)
-    if identities := [each for each in identities if each.seconds >= _LEAST_SECONDS]:
+    if identities := [each for each in identities if each.seconds >= _LEAST_SECONDS and not are_still(each.tracks)]:
         return _by_faces(voices, identities, bodies, settings.enrolment.people)
     body_of = tie([voice.observations for voice in voices], [body.observations for body in bodies])
     voice_of = {body: voices[voice] for voice, body in body_of.items()}
@@ -61,7 +62,6 @@ def _by_faces(
     kept = [each for each in identities if each in voice_of or each.seconds >= least]
     kept = sorted(kept, key=lambda each: (each not in voice_of, -each.seconds))[:most]
     placed = [(each.place, Found(voice_of.get(each), each.crops(), each)) for each in kept]
-    # A photograph of a person is detected as one, and is nobody.
     placed += [(centre(each.best.box)[0], Found(None, _crops(each))) for each in without_faces(bodies, identities)]
     in_view = [found for _, found in sorted(placed[:most], key=lambda each: each[0])]
 

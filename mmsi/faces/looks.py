@@ -19,9 +19,9 @@ _EYE_RADIANS = 2.3  # For an iris that is off by the eye's whole width: 28 mm, o
 _HEAD_GAIN = 1.3  # People turn their heads only part of the way, and the rest with eyes too small to read.
 _FOCAL_LENGTH = 1.2  # In widths of the picture. It is not known, so this is an ordinary lens's.
 _SAME_SIZE = 0.15  # Faces, and their boxes, differ by this much at one distance.
-_LEAST_TURN = 0.35  # Radians. Somebody who faces the camera looks at nobody in the picture.
+_LEAST_TURN = 0.6  # Radians. Somebody who faces the camera looks at nobody in the picture.
 _YAW_SPREAD, _PITCH_SPREAD = 0.75, 0.45
-_LEAST_SCORE, _LEAST_LEAD = 0.5, 1.1
+_LEAST_SCORE, _LEAST_LEAD = 0.7, 1.1
 _SHORTEST = 2  # Moments.
 
 

@@ -16,8 +16,8 @@ CELL_SECONDS = 8.0  # Tracking starts afresh on this grid, so a track depends on
 LONGEST_GAP = 1.1  # Seconds for which a face may go unseen.
 
 _SAME_PLACE = 0.3  # Intersection over union.
-_LEAST_READINGS = 15
-_STILL_CHANGE, _NOISE, _FIXED_MOUTH = 0.009, 0.05, 0.005
+_BLINK_SECONDS, _LEAST_READINGS = 5.0, 10
+_STILL_CHANGE, _FIXED_MOUTH, _FIXED_POSE = 0.009, 0.004, 0.015
 _FRONTAL = 0.7  # Radians. Beyond this the embeddings of different people come close.
 CLEAR = 0.37  # The clarity at that angle.
 
@@ -62,15 +62,13 @@ class Track:
         arrays = {name: getattr(self, name)[kept] for name in _BY_READING}
         return replace(self, **arrays, embeddings=self.embeddings[kept[self.embedded]])
 
+    def mirrored(self) -> "Track":
+        boxes = self.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
+        return replace(self, boxes=boxes, poses=self.poses * (-1, 1), eyes=-self.eyes)
+
     @property
     def is_still(self) -> bool:
-        """A photograph. A living face blinks and breathes."""
-        changes = self.changes[~np.isnan(self.changes)]
-        if len(changes) < _LEAST_READINGS:
-            return False
-        usual, most = np.quantile(changes, [0.5, 0.95])
-        # Noise is steady, and life comes in bursts.
-        return bool(most < _STILL_CHANGE or (most < min(_NOISE, 1.5 * usual) and np.nanstd(self.mouths) < _FIXED_MOUTH))
+        return are_still([self])
 
     @property
     def clarities(self) -> Floats:
@@ -87,6 +85,19 @@ class Track:
 
 
 _BY_READING = [field.name for field in fields(Track)][3:-1]
+
+
+def are_still(tracks: Sequence[Track]) -> bool:
+    """Whether these tracks of one face show a photograph. A living face blinks within a few seconds."""
+    changes, mouths, poses = (
+        np.concatenate([getattr(each, name) for each in tracks]) for name in ("changes", "mouths", "poses")
+    )
+    if sum(each.end - each.start for each in tracks) < _BLINK_SECONDS or (~np.isnan(changes)).sum() < _LEAST_READINGS:
+        return False
+    usual, most = np.nanquantile(changes, [0.5, 0.95])
+    # A moving camera and a noisy one change a photograph steadily. Life comes in bursts.
+    is_rigid = np.nanstd(mouths) < _FIXED_MOUTH and np.nanstd(poses, axis=0).max() < _FIXED_POSE
+    return bool(most < _STILL_CHANGE or (most < 2 * usual and is_rigid))
 
 
 def clarity(poses: Floats) -> Floats:
@@ -107,15 +118,13 @@ def joined(cells: Iterable[Sequence[Track]], same_person: float) -> list[Track]:
             if earlier is None:
                 whole.append(track)
             else:
-                names, before = (*_BY_READING, "embeddings"), whole[earlier]
-                whole[earlier] = replace(
-                    before, **{name: _stacked(getattr(before, name), getattr(track, name)) for name in names}
-                )
+                whole[earlier] = _followed_by(whole[earlier], track)
     return whole
 
 
-def _stacked(one: Floats, other: Floats) -> Floats:
-    return np.concatenate([one, other]) if len(one) and len(other) else one if len(one) else other
+def _followed_by(earlier: Track, later: Track) -> Track:
+    arrays = {name: np.concatenate([getattr(earlier, name), getattr(later, name)]) for name in _BY_READING}
+    return replace(earlier, **arrays, embeddings=np.array([*earlier.embeddings, *later.embeddings]))
 
 
 def _continues(earlier: Track, later: Track, same_person: float) -> bool:

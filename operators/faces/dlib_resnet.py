@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -36,6 +37,17 @@ def aligned(image: Image.Image, points: Points) -> Image.Image:
     return Region.fitting(_TEMPLATE, points).cut(image, _SIZE)
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """One face is too little work to share, and a waiting thread spins."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class DlibResNet:
     def __init__(self, settings: FacesSettings, runtime: Runtime) -> None:
         name, self.device = settings.recogniser, hardware.device()
@@ -47,9 +59,10 @@ class DlibResNet:
             self._projection = last.view(256, 128)
 
     @torch.inference_mode()
+    @_one_thread()
     def __call__(self, faces: Sequence[Image.Image]) -> NDArray[np.float32]:
         """Each is the mean over a face and its mirror image, so a mirrored video gives the same embeddings."""
-        pixels = torch.tensor(np.stack(faces), device=self.device).float()
+        pixels = torch.tensor(np.array(faces), device=self.device).float()
         pixels = ((pixels - pixels.new_tensor(_MEAN_COLOUR)) / 256).permute(0, 3, 1, 2)
         layers = iter(self._convolutions)
         x = functional.conv2d(torch.cat([pixels, pixels.flip(3)]), *next(layers), stride=2)

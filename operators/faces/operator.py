@@ -77,9 +77,9 @@ class FollowFaces:
         spans = [*((clip.start, end_of(clip)) for clip in chunk.clips), *((each.start, each.end) for each in windows)]
         cells = self.tracks(video, spans)
         if chunk.enrolling:
-            tracks = tuple(track for clip in chunk.clips for track in self._between(cells, clip.start, end_of(clip)))
+            found = tuple(track for clip in chunk.clips for track in self._between(cells, clip.start, end_of(clip)))
             known = {name: Prints(tuple(own.mean(axis=0).tolist())) for name, own in references.items()}
-            return replace(chunk.knowing(known), tracks=tracks)
+            return replace(chunk.knowing(known), tracks=found)
         speakers = {who.name for who in voiced}
         heard = (
             self._by_lips(each, video, cells, references, speakers) if each in windows else each

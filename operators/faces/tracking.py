@@ -7,9 +7,10 @@ looks ahead, so a reading is the same however much of the cell is read.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mmsi.attribution.boxes import inside
 from mmsi.attribution.cuts import is_cut
@@ -65,6 +66,17 @@ class Tracker:
 
     def __call__(self, video: str, start: float, pictures: Iterable[tuple[float, Image.Image]]) -> list[Track]:
         """A picture from before `start` serves only to tell whether the cell begins with a cut."""
+        pictures = iter(pictures)
+        if (first := next(pictures, None)) is None:
+            return []
+        # The models are not quite symmetric. So that a mirrored video gives the same, its brighter side is put left.
+        left, right = np.asarray(first[1].convert("F").resize((2, 1), Image.Resampling.BOX))[0]
+        if left >= right:
+            return self._tracks(video, start, chain([first], pictures))
+        mirrored = ((time, ImageOps.mirror(image)) for time, image in chain([first], pictures))
+        return [track.mirrored() for track in self._tracks(video, start, mirrored)]
+
+    def _tracks(self, video: str, start: float, pictures: Iterable[tuple[float, Image.Image]]) -> list[Track]:
         every: list[_Followed] = []
         current: list[_Followed] = []
         before, size, detected_at, searched_at = None, (1, 1), -math.inf, -math.inf

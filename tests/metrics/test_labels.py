@@ -26,7 +26,11 @@ def test_each_figure_on_a_case_worked_by_hand():
     given = [("A", 0.9, "A"), ("A", 0.8, "A"), ("A", 0.6, None), ("A", 0.6, "A"), ("B", 0.3, "A")]
     outcomes = np.array([outcome(*each) for each in [*given, (None, 0.9, "A"), (None, 0.9, None)]])
     assert in_percent(outcomes) == {
-        "precision": 60, "recall": 60, "f1": 60, "labels": 5, "answerable": 5,
+        "precision": 60,
+        "recall": 60,
+        "f1": 60,
+        "labels": 5,
+        "answerable": 5,
         "average_precision": 55,  # (1 + 1 + 3/4) / 5
         "yield_at_80": 40,
         "calibration_gap": 32,  # (0.1 + 0.2 + 0.6 + 0.4 + 0.3) / 5

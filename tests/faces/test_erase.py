@@ -1,0 +1,121 @@
+"""A folder of recordings that show the same people, labelled, grown and erased from."""
+
+import gzip
+import json
+import shutil
+
+import pytest
+
+import mmsi
+from jobs import erase_participant, export_run
+from mmsi import storage
+from mmsi.errors import Refusal
+from mmsi.run import enrolled
+from mmsi.run.enrolment_notes import Notes
+from tests.support.runs import DEMO, ROOT, copy_demo, speakers, stored_json, table
+
+pytestmark = pytest.mark.slow
+QUICK = {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": False, "metrics.sentence_model": None}
+VIDEO = DEMO / "media" / "werewolf.mp4"
+
+
+def label(folder, run):
+    return mmsi.label(folder, run, executor="local", profile="portable", settings=QUICK, same_people=True)
+
+
+def erase(run, *options):
+    assert erase_participant.main([str(run), "--participant", *options]) == 0
+
+
+def contents(run):
+    files = {name: storage.read(f"{run}/{name}") for name in storage.files_under(str(run))}
+    return {name: gzip.decompress(own) if name.endswith(".gz") else own for name, own in files.items()}
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("same")
+    (folder / "videos").mkdir()
+    shutil.copy(VIDEO, folder / "videos" / "b.mp4")
+    label(folder / "videos", folder / "run")
+    # A user names somebody, and a recording that sorts first is added.
+    names = (folder / "run" / "references.jsonl").read_text()
+    (folder / "run" / "references.jsonl").write_text(names.replace('"Player1"', '"Zelda"'))
+    shutil.copy(VIDEO, folder / "videos" / "a.mp4")
+    label(folder / "videos", folder / "run")
+    return folder
+
+
+def test_people_keep_their_names_in_a_recording_that_is_added(labelled):
+    turns = table(labelled / "run", "transcripts")
+    first, added = (speakers([row for row in turns if row["recording"] == name]) for name in ("b.mp4", "a.mp4"))
+    assert first == added and set(first) == {"Player0", "Zelda", "Player2"}
+
+
+def test_erasing_leaves_the_words_and_nothing_else_and_resuming_brings_nothing_back(labelled, capsys, tmp_path):
+    run = labelled / "run"
+    export_run.main([str(run), "--format", "preview", "--output", str(run), "--recording", "a", "--end", "0.5"])
+    theirs = [who for people in enrolled.read(str(run)).values() for who in people if who.name == "Zelda"]
+    media = {storage.read(file) for who in theirs for file in (*who.voices, *who.images)}
+    before, pictures = table(run, "transcripts"), contents(run)["report.html"].count(b"data:")
+    assert media and "Zelda" in Notes.read(str(run)).people[""]
+
+    erase(run, "Zelda")
+    said = capsys.readouterr().out
+    assert "2 voice clips" in said and "1 preview videos" in said and "source recordings" in said
+    for _ in ("erased", "resumed"):
+        files = contents(run)
+        assert not media & set(files.values()) and not [name for name, own in files.items() if b"Zelda" in own]
+        assert (
+            not any(name.endswith(".mp4") for name in files) and b"alt=\"The sample's last" not in files["report.html"]
+        )
+        assert (
+            0 < files["report.html"].count(b"data:audio") < pictures and b"Who addresses whom" in files["report.html"]
+        )
+        after = table(run, "transcripts")
+        assert after == [row | {"speaker": row["speaker"].replace("Zelda", "Erased1")} for row in before]
+        assert "Zelda" not in repr([table(run, name) for name in ("answers", "utterances", "faces", "scores")])
+        assert "Erased1" in {row["answer"] for row in table(run, "answers")}
+        stages = stored_json(run)["stages"]
+        label(labelled / "videos", run)
+        assert stored_json(run)["stages"] == stages
+    assert export_run.main([str(run), "--format", "srt", "--output", str(tmp_path)]) == 0
+    assert "Erased1" in (tmp_path / "a.srt").read_text()
+    with pytest.raises(Refusal, match="erased from this run"):
+        export_run.main([str(run), "--format", "preview", "--output", str(tmp_path)])
+
+
+def test_an_evaluation_keeps_its_figures_and_the_users_own_references(tmp_path, capsys):
+    samples, references = copy_demo(tmp_path / "corpus")
+    for name, rows in {"samples": samples, "references": references}.items():
+        other = [
+            row | {"scene": "other"} | ({"sample_id": f"o{n}"} if name == "samples" else {})
+            for n, row in enumerate(rows)
+        ]
+        (tmp_path / "corpus" / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows + other))
+    run = tmp_path / "run"
+
+    def evaluate():
+        return mmsi.evaluate(
+            tmp_path / "corpus", run, executor="local", profile="portable", cues="gold", settings=QUICK
+        )
+
+    accuracy = evaluate().metrics["accuracy"]
+    with pytest.raises(Refusal, match=r"2 scenes have a Player1.*--scene"):
+        erase(run, "Player1")
+    with pytest.raises(Refusal, match="nobody called 'Playr1'"):
+        erase(run, "Playr1")
+    erase(run, "Player1", "--scene", "other")
+    assert "Player1.flac" in capsys.readouterr().out and (tmp_path / "corpus" / "references" / "Player1.flac").exists()
+    assert evaluate().metrics["accuracy"] == accuracy
+    named = {(row["sample_id"].startswith("o"), row["speaker"]) for row in table(run, "utterances")}
+    assert {(True, "Erased1"), (False, "Player1")} <= named and (True, "Player1") not in named
+
+
+def test_a_run_of_the_first_release_is_erased_from(tmp_path):
+    run = shutil.copytree(ROOT / "tests" / "releases" / "format-1-labelling", tmp_path / "stored") / "run"
+    scene, people = next(iter(enrolled.read(str(run)).items()))
+    who = next(who for who in people if who.voices)
+    erase(run, who.name, "--scene", scene)
+    assert not storage.exists(who.voices[0]) and (run / "report.html").exists()
+    assert "Erased1" in speakers(table(run, "transcripts"))
