@@ -52,7 +52,7 @@ def erase(run: str, name: str, asked: Sequence[str]) -> str:
         "Not removed:",
         "  the source recordings, and any export, copy or earlier object version of the run's files",
         "  their name where somebody says it, and their face where it shows in another participant's picture",
-        *([f"  the reference files that you gave: {listing(given)}"] if given else []),
+        *(f"  the reference file that you gave, {file}" for file in given),
     ]
     return storage.redact("\n".join(lines))
 

@@ -52,7 +52,9 @@ class Renaming:
         def entry(row: Row) -> Row:
             if self.scene_of(row["result"]["sample_id"]) not in self.scenes:
                 return row
-            inputs = row["inputs"] | {"references": ERASED, "question": ERASED}
+            # Marked and not blanked, so that a result which replaced an earlier one still differs from it.
+            references = row["inputs"]["references"].removeprefix(ERASED)
+            inputs = row["inputs"] | {"references": ERASED + references}
             return {"inputs": inputs, "result": self._renamed(row["result"])}
 
         lines = _json_lines(gzip.decompress(content), entry)

@@ -39,6 +39,7 @@ def tie_by_lips(voices: Sequence[Voice], faces: Sequence[Evidence], *, regroup: 
         for piece in voice
     }
     groups = [part for voice in voices for part in (_split(voice, seen) if regroup else [voice])]
+    groups = _reassigned(groups, seen, len(faces)) if regroup else groups
     while True:
         means, contrasts = _contrasts(groups, seen, len(faces))
         best = {row: int(own.argmax()) for row, own in enumerate(contrasts) if _is_clear(own)}
@@ -60,13 +61,15 @@ def tie_by_lips(voices: Sequence[Voice], faces: Sequence[Evidence], *, regroup: 
     return Ties(groups, face_of, unsure)
 
 
-def _contrasts(groups: Sequence[Voice], seen: dict[VoiceObservation, Floats], faces: int) -> tuple[Floats, Floats]:
+def _contrasts(
+    groups: Sequence[Voice], seen: dict[VoiceObservation, Floats], faces: int, *, synchrony: bool = True
+) -> tuple[Floats, Floats]:
     """By voice and face: the mean log odds under that voice, and their lead over those under the others."""
     totals = np.array([sum(seen[piece] for piece in group) for group in groups]).reshape(len(groups), 3, faces)
     means, (odds, weight, _) = _mean(totals, _LEAST_SEEN), (totals.sum(axis=0) - totals).transpose(1, 0, 2)
     others = (odds + _LISTENING * _LISTENING_WEIGHT) / (weight + _LISTENING_WEIGHT)
     # Synchrony takes some seconds to show. Once it could have, motion alone is not enough.
-    least = np.interp(totals[:, 1], [0, _SYNCHRONY_SECONDS], [_MOVING, _SPEAKING])
+    least = np.interp(totals[:, 1], [0, _SYNCHRONY_SECONDS], [_MOVING, _SPEAKING if synchrony else _MOVING])
     return means, np.where(means >= least, means - others, 0.0)
 
 
@@ -105,6 +108,20 @@ def _split(voice: Voice, seen: dict[VoiceObservation, Floats]) -> list[Voice]:
             )
             return [smaller for part in parts for smaller in _split(part, seen)]
     return [voice]
+
+
+def _reassigned(groups: Sequence[Voice], seen: dict[VoiceObservation, Floats], faces: int) -> list[Voice]:
+    """Move a piece under which its own voice's face rests to the voice whose face speaks."""
+    _, contrasts = _contrasts(groups, seen, faces, synchrony=False)
+    face_of = {row: int(own.argmax()) for row, own in enumerate(contrasts) if _is_clear(own)}
+    moved: list[Voice] = [[] for _ in groups]
+    for row, group in enumerate(groups):
+        for piece in group:
+            [means] = _mean(seen[piece][None], _LEAST_SEEN_OF_PIECE)
+            speaking = [other for other, face in face_of.items() if means[face] >= _SPEAKING]
+            is_misplaced = row in face_of and means[face_of[row]] <= _RESTING and len(speaking) == 1
+            moved[speaking[0] if is_misplaced else row].append(piece)
+    return [group for group in moved if group]
 
 
 def _kept(own: Floats, other: Floats) -> float:

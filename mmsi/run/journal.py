@@ -6,7 +6,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
@@ -19,7 +19,7 @@ from mmsi.run import layout, ownership
 
 T = TypeVar("T")
 
-ERASED = "erased"
+ERASED = "erased "
 _MOST_ENTRIES_A_FILE = 2_000
 _FILES_READ_AT_ONCE = 8
 
@@ -34,7 +34,7 @@ class Inputs:
 
     def comparable(self, now: "Inputs") -> "Inputs":
         """`now`, less the digests that an erasure has voided: that result stays while its recording does."""
-        return Inputs(now.media, ERASED, ERASED) if self.references == ERASED else now
+        return replace(self, media=now.media) if self.references.startswith(ERASED) else now
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from mmsi.attribution.boxes import inside
 from mmsi.attribution.cuts import is_cut
 from mmsi.faces.split_screens import tile_at
-from mmsi.faces.tracks import CLEAR, LONGEST_GAP, Floats, Track, clarity
+from mmsi.faces.tracks import CLEAR, LONGEST_GAP, STEP, Floats, Track, clarity
 from operators.faces import motion
 from operators.faces.dlib_resnet import DlibResNet, aligned
 from operators.faces.mediapipe_models import DetectedFace, MediaPipe, Mesh
@@ -100,6 +100,8 @@ class Tracker:
     def _follow(self, face: _Followed, time: float, image: Image.Image) -> bool:
         """False if somebody else is in its place. A face that turned away keeps its place for the detector."""
         mesh = self._models.mesh(image, face.last.region)
+        if mesh and time - face.last.time > 2 * STEP:  # It may have moved too far for one fit.
+            mesh = self._models.mesh(image, mesh.region)
         if mesh is None:
             face.patch = None
         return mesh is None or self._read(face, time, image, mesh)

@@ -12,7 +12,8 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.run import enrolled
 from mmsi.run.enrolment_notes import Notes
-from tests.support.runs import DEMO, ROOT, copy_demo, speakers, stored_json, table
+from tests.releases.copying import copy_release
+from tests.support.runs import DEMO, copy_demo, speakers, stored_json, table
 
 pytestmark = pytest.mark.slow
 QUICK = {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": False, "metrics.sentence_model": None}
@@ -113,7 +114,8 @@ def test_an_evaluation_keeps_its_figures_and_the_users_own_references(tmp_path, 
 
 
 def test_a_run_of_the_first_release_is_erased_from(tmp_path):
-    run = shutil.copytree(ROOT / "tests" / "releases" / "format-1-labelling", tmp_path / "stored") / "run"
+    copy_release(tmp_path)
+    run = tmp_path / "format-1-labelling" / "run"
     scene, people = next(iter(enrolled.read(str(run)).items()))
     who = next(who for who in people if who.voices)
     erase(run, who.name, "--scene", scene)

@@ -109,9 +109,11 @@ def test_a_file_that_is_no_such_model_is_refused(setting, tmp_path):
 
 def test_real_footage_has_the_same_looks_when_mirrored(stage, tmp_path):
     source = shared_corpus("bridge") / "media" / "bridge.mp4"
-    picture, _ = media_files.read(source)
+    picture, sound = media_files.read(source)
     media_files.write(
-        tmp_path / "mirrored.mp4", replace(picture, rotation=(0, True), options={"preset": "ultrafast", "crf": "12"})
+        tmp_path / "mirrored.mp4",
+        replace(picture, rotation=(0, True), options={"preset": "ultrafast", "crf": "12"}),
+        sound,
     )
 
     def looks(file, side):
