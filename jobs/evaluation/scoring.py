@@ -63,7 +63,9 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
             workload.index.add_entries(Journal(run, stored.run_id).entries())
             stored.set_warnings("other_inputs", _check_fit(run, workload, stored))
             with RunWriter(run, lease, stored, stored.fingerprints, began=None) as writer:
-                lead, doubts = restore(run, stored, workload) if isinstance(stored, LabellingRecord) else (None, None)
+                lead, doubts = None, None
+                if isinstance(stored, LabellingRecord) and stored.labelling:
+                    lead, doubts = restore(run, stored, workload)
                 publish(writer, workload, lead=lead, doubts=doubts)
                 writer.save("complete")
     return Outcome(run, stored, too_many_failures=False, allowed_failures=stored.counts["samples"])

@@ -38,7 +38,7 @@ def fingerprints(
         found[stage.name] = _section(stage.name, settings, revisions) | {stage.name + _VERSION: stage.version}
         found[stage.name] |= {key: values[key] for key in stage.depends_on}
     if FOLLOWING.name in found:  # Where every run has it, since stages are compared only if both runs have them.
-        found["decode"]["faces.enabled"] = True
+        found["decode"]["faces.enabled"] = settings.faces.enabled
     if REASONING.name in found:
         found[REASONING.name] |= _prompts(settings, tasks)
     # As if a stage of its own, so that a run without these tasks neither stores it nor is held to it.

@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from mmsi.settings import loading
-from mmsi.stages.needs import PERCEPTION
 from mmsi.stages.pools import Node, plan_pools
 from operators.serving.sizes import sizes_of
 
@@ -89,7 +88,7 @@ def test_the_services_replicas_fit_its_smallest_and_its_largest_cluster():
         for count in ("min_workers", "max_workers")
     )
     assert settings.cluster.cpus == sum(node.cpus for node in largest)
-    plan = plan_pools(smallest, (*PERCEPTION, "reasoning"), settings, settings.serve.max_requests)
+    plan = plan_pools(smallest, ("asr", "speaker", "people", "reasoning"), settings, settings.serve.max_requests)
     sizes = sizes_of(plan, settings, {})
     assert math.ceil(sum(size.fewest * size.gpus for size in sizes)) == sum(node.gpus for node in smallest)
     assert math.ceil(sum(size.most * size.gpus for size in sizes)) == sum(node.gpus for node in largest)

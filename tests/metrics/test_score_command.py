@@ -48,6 +48,8 @@ def test_predictions_become_a_full_run_in_which_a_missing_one_is_wrong(corpus, r
     assert {name.split("/")[0] for name in record["files"]} == {
         *TABLES,
         "events",
+        "faces",
+        "looks",
         "warnings",
         "scores",
         "metrics.json",

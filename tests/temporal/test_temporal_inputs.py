@@ -74,7 +74,7 @@ def test_only_the_stages_that_a_task_needs_start():
     assert needs.perception_stages(TEMPORAL, heard) == ("asr",)
     assert needs.perception_stages(TEMPORAL, temporal_settings({"backend": "videochat-text"})) == ("asr",)
     assert needs.perception_stages(["speech_transcription"], heard) == ()
-    assert needs.perception_stages([*TEMPORAL, "sti"], plain) == needs.PERCEPTION
+    assert needs.perception_stages([*TEMPORAL, "sti"], plain) == ("asr", "speaker", "people")
     assert needs.of_clip(clip_of("grounding"), plain).sound is None
 
 
