@@ -89,11 +89,11 @@ class Labels:
             outcomes, scenes = np.frombuffer(self._outcomes).reshape(-1, 3)[part], self._scenes.codes()[part]
             if not outcomes[:, 2].all():
                 draws = [label_figures(outcomes[rows]) for rows in resampled_scenes(scenes)]
-                intervals = {name: _interval([draw[name] for draw in draws]) for name in TITLES}
+                intervals = {name: interval_of([draw[name] for draw in draws]) for name in TITLES}
                 found[task] = in_percent(outcomes) | {"samples": len(outcomes), "intervals": intervals}
         return found
 
 
-def _interval(draws: Iterable[float | None]) -> list[float | None] | None:
+def interval_of(draws: Iterable[float | None]) -> list[float | None] | None:
     known = [draw for draw in draws if draw is not None]
     return [percent(end) for end in np.quantile(known, (0.025, 0.975))] if known else None
