@@ -9,6 +9,7 @@ from mmsi.comparison.gate import Verdict, decide, decide_temporal
 from mmsi.comparison.pairing import Pair, pair
 from mmsi.comparison.runs import Row, ScoredRun
 from mmsi.metrics.figures import percent
+from mmsi.metrics.label_changes import label_changes
 from mmsi.metrics.temporal.names import HEADLINES, headline_title
 from mmsi.run.record import Record
 from mmsi.settings import Settings
@@ -25,7 +26,8 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
     scored = [(was, now) for was, now in pairs if now.correct is not None]
     verdict = _accuracy_verdict(scored, max_drop)
     temporal, timed = _temporal(pairs, max_drop, alone=not scored)
-    reasons = verdict.reasons + timed.reasons
+    labels, fallen = label_changes(scored, max_drop)
+    reasons = verdict.reasons + fallen + timed.reasons
     runs = {"old": old, "new": new}
     warnings += [f"The {name} run: {warning}" for name, run in runs.items() for warning in run.record.warnings]
     return {
@@ -43,6 +45,7 @@ def compare(old: ScoredRun, new: ScoredRun, *, intersect: bool = False, max_drop
             for side, (name, run) in enumerate(runs.items())
         },
         "accuracy": {name: asdict(difference) for name, difference in verdict.accuracy.items()},
+        "labels": labels,
         "temporal": temporal,
         "worse": [_flip(both) for both in scored if both[0].correct and not both[1].correct],
         "better": [_flip(both) for both in scored if both[1].correct and not both[0].correct],

@@ -8,7 +8,13 @@ from mmsi.errors import Refusal
 from mmsi.metrics.temporal.names import BY_METEOR, HEADLINES
 
 Pair = tuple[Row, Row]
-_LABELS = {"gold_answer": "gold answer", "gold_digest": "query or other gold events", "task": "task", "scene": "scene"}
+_LABELS = {
+    "gold_answer": "gold answer",
+    "gold_means": "gold `means`",
+    "gold_digest": "query or other gold events",
+    "task": "task",
+    "scene": "scene",
+}
 
 
 def pair(old: ScoredRun, new: ScoredRun, *, intersect: bool) -> tuple[list[Pair], list[str]]:

@@ -25,6 +25,8 @@ class Row(NamedTuple):
     score: float | None
     meteor: str | None
     gold_digest: str | None
+    gold_means: str | None
+    confidence: float | None
 
 
 @dataclass(frozen=True, slots=True)

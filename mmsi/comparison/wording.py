@@ -10,6 +10,7 @@ from mmsi.comparison.layout import Block, Heading, Table
 from mmsi.comparison.trend import Trend, temporal_series
 from mmsi.corpus.problems import counted
 from mmsi.metrics.figures import span, task_title
+from mmsi.metrics.labels import TITLES
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import headline_title
 
@@ -25,6 +26,8 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     temporal = {headline_title(task, each["meteor"]): each for task, each in comparison["temporal"].items()}
     if accuracy := {task_title(name): each for name, each in comparison["accuracy"].items()}:
         yield from (Heading("Accuracy, %"), _differences(accuracy, "scenes", 1))
+    for task, figures in comparison["labels"].items():
+        yield from (Heading(f"{task_title(task)} answers as labels, %"), _label_changes(figures))
     if temporal:
         yield from (Heading("Temporal tasks, %"), _differences(temporal, "videos", 2))
     for title, each in temporal.items():
@@ -103,6 +106,19 @@ def _differences(figures: Mapping[str, Mapping[str, Any]], unit: str, decimals: 
             for title, each in figures.items()
         ],
     )
+
+
+def _label_changes(figures: Mapping[str, Mapping[str, Any]]) -> Table:
+    forms = {"old": "{:.1f}", "new": "{:.1f}", "difference": "{:+.1f}"}
+    rows = [
+        (
+            TITLES[name],
+            *(_number(each[key], form) for key, form in forms.items()),
+            span(each["interval"], signed=True) if each["interval"] else "-",
+        )
+        for name, each in figures.items()
+    ]
+    return Table(("", "old", "new", "change", "95% interval"), rows)
 
 
 def _verdict(comparison: Comparison) -> str:
