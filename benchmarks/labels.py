@@ -1,7 +1,7 @@
 """How good the prior's labels are on unfiltered speech, with gold cues and with faulty ones.
 
 DATA holds the test corpora. On `train`, every figure is cross-validated: each fifth of the scenes is answered by priors
-that saw none of them in any corpus, the shipped one being fitted anew without them.
+that saw none of them in any corpus, the shipped ones being fitted anew without them.
 """
 
 import argparse
@@ -16,10 +16,11 @@ import numpy as np
 from mmsi.corpus import open_corpus
 from mmsi.metrics.labels import TITLES, in_percent, outcome
 from mmsi.reasoning.examples import Example, examples_of
-from mmsi.reasoning.fitting import FOLDS, fit_task
+from mmsi.reasoning.fitting import FOLDS, blank_prior, fit_prior
 from mmsi.reasoning.prior import Prior, shipped_prior
 from mmsi.reasoning.rules import RULES, Rules
 from mmsi.records import Cues
+from mmsi.settings.reasoning import SHIPPED_PRIORS
 
 CORPORA = ("gaze", "sitcom", "you", "addressee")
 Corpora = dict[str, list[Example]]
@@ -56,17 +57,10 @@ FAULTS: dict[str, Fault] = {
 }
 
 
-def fitted(examples: Sequence[Example], start: Prior | None) -> Prior:
-    tasks = dict(start.tasks) if start else {}
-    for task in {example.sample.clip.task for example in examples}:
-        tasks[task] = fit_task([one for one in examples if one.sample.clip.task == task], tasks.get(task)).prior
-    return Prior(format_version=2, tasks=tasks)
-
-
-def rounds(train: Corpora, test: Corpora | None) -> Iterator[tuple[Prior, Corpora, Corpora]]:
-    """The default prior, what to fit on, and what to answer."""
+def rounds(train: Corpora, test: Corpora | None) -> Iterator[tuple[list[Prior], Corpora, Corpora]]:
+    """The shipped priors, what to fit on, and what to answer."""
     if test:
-        yield shipped_prior(), train, test
+        yield list(map(shipped_prior, SHIPPED_PRIORS)), train, test
         return
     fold_of: dict[str, int] = {}
     for examples in train.values():
@@ -81,7 +75,8 @@ def rounds(train: Corpora, test: Corpora | None) -> Iterator[tuple[Prior, Corpor
             }
             for held in (False, True)
         )
-        yield fitted([one for own in seen.values() for one in own], None), seen, unseen
+        pooled = [one for own in seen.values() for one in own]
+        yield [fit_prior(pooled, blank_prior(pooled, encoder=each))[0] for each in (False, True)], seen, unseen
 
 
 def answered(prior: Prior | Rules, example: Example, cues: Cues, *, nobody: bool) -> tuple[float, bool, bool]:
@@ -91,14 +86,14 @@ def answered(prior: Prior | Rules, example: Example, cues: Cues, *, nobody: bool
 
 
 def conditions(
-    default: Prior, own: Prior, examples: Sequence[Example], draws: int
+    shipped: Sequence[Prior], own: Prior, examples: Sequence[Example], draws: int
 ) -> Iterator[tuple[str, str, Example, Prior | Rules, Cues]]:
     vocabulary = [word for one in examples for turn in one.sample.gold.utterances for word in turn.text.split()]
     has_looks, rng = any(one.sample.gold.looks for one in examples), random.Random(0)
     for one in examples:
         gold = one.sample.gold
-        yield from (("rules", "gold", one, RULES, gold), ("shipped", "gold", one, default, gold))
-        yield "fitted", "gold", one, own, gold
+        for name, prior in zip(("rules", *SHIPPED_PRIORS, "fitted"), (RULES, *shipped, own), strict=True):
+            yield name, "gold", one, prior, gold
         for name, fault in FAULTS.items():
             for _ in range(draws if has_looks or "looks" not in name else 0):
                 yield "fitted", name, one, own, fault(one, vocabulary, rng)
@@ -112,18 +107,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--split", choices=("train", "test"), default="train")
-    parser.add_argument("--draws", type=int, default=5, help="of each random fault, pooled")
+    parser.add_argument("--draws", type=int, default=3, help="of each random fault, pooled")
     options = parser.parse_args(argv)
     corpora = {name: open_corpus(f"{options.data}/{name}", need_video=False, enrols=False) for name in CORPORA}
     train = {name: examples_of(corpus, "train") for name, corpus in corpora.items()}
     test = {name: examples_of(corpus, "test") for name, corpus in corpora.items()} if options.split == "test" else None
 
     found = defaultdict(list)
-    for default, seen, unseen in rounds(train, test):
+    for shipped, seen, unseen in rounds(train, test):
         for name in CORPORA:
             nobody = any(one.sample.means for one in train[name])
-            own = fitted(seen[name], default)
-            for prior, cues, example, chosen, given in conditions(default, own, unseen[name], options.draws):
+            own, _ = fit_prior(seen[name], shipped[-1])
+            for prior, cues, example, chosen, given in conditions(shipped, own, unseen[name], options.draws):
                 result = answered(chosen, example, given, nobody=nobody)
                 found[name, example.sample.clip.task, prior, cues].append(result)
                 if nobody and cues == "gold":

@@ -52,12 +52,12 @@ class _Speech:
 
 def read_transcript(location: str, problems: Problems) -> list[Utterance]:
     """Its turns in time order. The words of a caption share its time by their lengths."""
-    try:
-        with storage.reaching(location):
+    with storage.reaching(location):
+        try:
             captions = list(_captions(location, problems))
-    except Unreadable as error:
-        problems.add(location, error.row, "text", str(error))
-        return []
+        except Unreadable as error:
+            problems.add(location, error.row, "text", str(error))
+            return []
     spoken = _spoken(captions)
     names = [speech.name for parts in spoken for speech in parts]
     if (named := sum(map(bool, names))) < _LEAST_NAMED * len(names):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,12 @@ class SentenceModel:
         """A unit vector for each."""
         return np.stack([self._embed(sentence) for sentence in sentences])
 
+    def states(self, text: str, offset: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """That of the token at a character's offset, and the mean of all."""
+        tokens = self._tokenizer.encode(text)
+        states = self._states(tokens)
+        return states[tokens.char_to_token(offset) or 0], states.mean(axis=0)
+
     def _load(self, folder: Path) -> None:
         graph = next((folder / name for name in _GRAPHS if (folder / name).is_file()), None)
         if graph is None or not (folder / "tokenizer.json").is_file():
@@ -53,9 +60,11 @@ class SentenceModel:
         pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
 
-    def _run(self, sentence: str) -> NDArray[np.float32]:
-        tokens = self._tokenizer.encode(sentence)
+    def _states(self, tokens: Any) -> NDArray[np.float32]:
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-        states = self._session.run(None, {name: np.array([given[name]], dtype=np.int64) for name in self._inputs})[0][0]
+        return self._session.run(None, {name: np.array([given[name]], dtype=np.int64) for name in self._inputs})[0][0]
+
+    def _run(self, sentence: str) -> NDArray[np.float32]:
+        states = self._states(self._tokenizer.encode(sentence))
         vector = states[0] if self._first_token_only else states.mean(axis=0)
         return vector / np.linalg.norm(vector)

@@ -8,15 +8,23 @@ import numpy as np
 from scipy import sparse
 
 from mmsi.metrics.labels import Outcomes
-from mmsi.reasoning.evidence import evidence_of, hindsight_of
+from mmsi.reasoning.evidence import evidence_of, exchange_of, hindsight_of
+from mmsi.reasoning.evidence.encoder import Encoder
 from mmsi.reasoning.evidence.words import HASHED
 from mmsi.reasoning.examples import Example
-from mmsi.reasoning.prior import ANY_KIND, KINDS, PARTICIPANT, TaskPrior, Weights
+from mmsi.reasoning.prior import ANY_KIND, KINDS, PARTICIPANT, Prior, TaskPrior, Weights
 from mmsi.reasoning.regression import Case, Options, Vector, probabilities
 from mmsi.tasks import TASKS
 
 FOLDS = 5
 _WITHOUT_LOOKS = 0.3  # The weight of a sample's copy without its looks, so that the prior works where they are missing.
+# Where a fit from nothing starts, beside the task's own rules: a few hundred samples cannot settle so many weights.
+_RULES: Weights = {
+    PARTICIPANT: {"name_suits": 0.5, "name_clashes": -1, "agrees": 0.5, "disagrees": -1, "used_the_pronoun": -2},
+    "group": {"plural": 3},
+    "marker": {"filler": 2},
+    "absent": {"stranger_lately": 1, "agreeing_noun": 0.5},
+}
 _LEAST_HINDSIGHT = 30  # Samples.
 _CALIBRATION_SPREADS = np.array([0.2, 0.3])  # Of the change in temperature, and in nobody's log-odds.
 
@@ -35,7 +43,7 @@ class Spreads:
         return self.participant if option == PARTICIPANT else self.word if feature.startswith(HASHED) else self.nobody
 
 
-AFRESH, ADAPTING, HINDSIGHT = Spreads(0.5, 0.25, 0.25), Spreads(0.3, 0.15, 0.15), Spreads(0.7, 0.3, 0.3)
+AFRESH, ADAPTING, HINDSIGHT = Spreads(0.4, 0.22, 0.2), Spreads(0.25, 0.15, 0.12), Spreads(0.7, 0.3, 0.3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +52,29 @@ class Fit:
     held_out: Outcomes | None  # Of each example, from a fit without its scene. None with a single scene.
 
 
-def fit_task(examples: Sequence[Example], start: TaskPrior | None) -> Fit:
+def fit_prior(examples: Sequence[Example], start: Prior) -> tuple[Prior, dict[str, Outcomes | None]]:
+    """With each task's outcomes on held-out scenes. A task without examples stays as in `start`."""
+    fits = {
+        task: _fit_task([one for one in examples if one.sample.clip.task == task], start.tasks.get(task), start.encoder)
+        for task in sorted({one.sample.clip.task for one in examples})
+    }
+    tasks = start.tasks | {task: fit.prior for task, fit in fits.items()}
+    return start.model_copy(update={"tasks": tasks}), {task: fit.held_out for task, fit in fits.items()}
+
+
+def blank_prior(examples: Sequence[Example], *, encoder: bool) -> Prior:
+    """A start that knows only the hand-set rules."""
+    exchanges = (exchange_of(one.sample.clip, one.sample.gold, one.names) for one in examples)
+    return Prior(format_version=2, tasks={}, encoder=Encoder.fitted_to(list(exchanges)) if encoder else None)
+
+
+def _fit_task(examples: Sequence[Example], start: TaskPrior | None, encoder: Encoder | None) -> Fit:
     """What the examples do not speak of stays as in `start`, or else as in the task's rules."""
     spreads = ADAPTING if start else AFRESH
     start = start or _by_rules(examples[0].sample.clip.task)
-    cases = _cases(examples)
+    cases = _cases(examples, encoder)
     sighted = [n for n, example in enumerate(examples) if example.sample.gold.looks]
-    options = Options(cases + [_without_looks(examples[n], cases[n]) for n in sighted], start.weights)
+    options = Options(cases + [_without_looks(examples[n], cases[n], encoder) for n in sighted], start.weights)
     scenes = np.unique([example.sample.clip.scene for example in examples], return_inverse=True)[1]
     folds = scenes[[*range(len(examples)), *sighted]] % FOLDS
     weights = options.fit(folds >= 0, spreads)
@@ -79,10 +103,10 @@ def fit_task(examples: Sequence[Example], start: TaskPrior | None) -> Fit:
 
 
 def _by_rules(task: str) -> TaskPrior:
-    return TaskPrior(weights={PARTICIPANT: dict(TASKS[task].rules)}, threshold=0.5)
+    return TaskPrior(weights=_RULES | {PARTICIPANT: {**_RULES[PARTICIPANT], **TASKS[task].rules}}, threshold=0.5)
 
 
-def _cases(examples: Sequence[Example]) -> list[Case]:
+def _cases(examples: Sequence[Example], encoder: Encoder | None) -> list[Case]:
     """A corpus that lacks a kind which another has was filtered, and so says nothing against that kind."""
     labelled: dict[str, set[str]] = defaultdict(set)
     for example in examples:
@@ -94,12 +118,12 @@ def _cases(examples: Sequence[Example]) -> list[Case]:
         sample, own = example.sample, labelled[example.corpus]
         right = [name == sample.answer for name in example.names] + [sample.means in (k, ANY_KIND) for k in KINDS]
         offered = [True] * len(example.names) + [bool(own) and (k in own or k not in anywhere) for k in KINDS]
-        cases.append(Case(evidence_of(sample.clip, sample.gold, example.names), right, offered))
+        cases.append(Case(evidence_of(sample.clip, sample.gold, example.names, encoder), right, offered))
     return cases
 
 
-def _without_looks(example: Example, case: Case) -> Case:
-    evidence = evidence_of(example.sample.clip, replace(example.sample.gold, looks=()), example.names)
+def _without_looks(example: Example, case: Case, encoder: Encoder | None) -> Case:
+    evidence = evidence_of(example.sample.clip, replace(example.sample.gold, looks=()), example.names, encoder)
     return replace(case, evidence=evidence, weight=_WITHOUT_LOOKS)
 
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from mmsi.errors import Refusal
 from mmsi.reasoning.decision import Belief, Distribution, softmax
 from mmsi.reasoning.evidence import Evidence, evidence_of, hindsight_of
+from mmsi.reasoning.evidence.encoder import Encoder
 from mmsi.reasoning.rules import RULES, Rules
 from mmsi.records import MEANS, Clip, Cues
-from mmsi.settings.reasoning import SHIPPED_PRIOR
 from mmsi.tasks import TASKS
 
 PARTICIPANT, ANY_KIND = "participant", "nobody"
@@ -39,12 +39,13 @@ class TaskPrior(_Stored):
 class Prior(_Stored):
     format_version: Literal[2]
     tasks: dict[str, TaskPrior]
+    encoder: Encoder | None = None
 
     def belief(self, clip: Clip, cues: Cues, names: Sequence[str], nobody: bool) -> Belief:
         """Without `nobody`, the probabilities are those given that somebody is meant."""
         if (own := self.tasks.get(clip.task)) is None:
             return RULES.belief(clip, cues, names, nobody)
-        found = scores(own.weights, evidence_of(clip, cues, names))
+        found = scores(own.weights, evidence_of(clip, cues, names, self.encoder))
         if clip.later:
             found += scores(own.hindsight, hindsight_of(clip, cues, names))
         if not nobody:
@@ -75,8 +76,8 @@ def scores(weights: Weights, evidence: Evidence) -> Distribution:
 
 
 @cache
-def shipped_prior() -> Prior:
-    return Prior.model_validate_json(resources.files(__package__).joinpath(f"{SHIPPED_PRIOR}.json").read_bytes())
+def shipped_prior(name: str) -> Prior:
+    return Prior.model_validate_json(resources.files(__package__).joinpath(f"shipped/{name}.json").read_bytes())
 
 
 def read_prior(stored: bytes, name: str) -> Prior | Rules:

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from mmsi.settings.base import StageSettings
 from mmsi.tasks import TASKS
 
-SHIPPED_PRIOR = "dialogue-1"
-"""New weights get a new name, so that stored runs keep theirs."""
+SHIPPED_PRIOR, ENCODER_PRIOR = SHIPPED_PRIORS = "dialogue-1", "dialogue-minilm-1"
+"""Without a model, and with a text encoder. New weights get a new name, so that stored runs keep theirs."""
 
 
 class ReasoningSettings(StageSettings):
@@ -70,7 +70,7 @@ class ReasoningSettings(StageSettings):
     prior_weight: float = Field(default=9.0, ge=0)
     """How many times as much as the model the turn-taking prior counts; 0 turns it off."""
     prior: str | None = SHIPPED_PRIOR
-    """The shipped prior, a file from `mmsi fit-prior`, or `rules`, which is stored as null."""
+    """A shipped prior, a file from `mmsi fit-prior`, or `rules`, which is stored as null."""
 
     cache_gb: float = Field(default=2.0, ge=0)
     """Memory in each actor for encoded references, frames and prompt openings."""
@@ -147,7 +147,7 @@ class ReasoningSettings(StageSettings):
 
     @property
     def prior_file(self) -> str | None:
-        return self.prior if self.uses_prior and self.prior != SHIPPED_PRIOR else None
+        return self.prior if self.uses_prior and self.prior not in SHIPPED_PRIORS else None
 
     @property
     def gets_looks(self) -> bool:

@@ -27,6 +27,8 @@ class ChooseParticipant:
         self._settings = reasoning = settings.reasoning
         self._backend = backend
         self._prior = load_prior(reasoning, runtime)
+        if isinstance(self._prior, Prior) and self._prior.encoder:
+            self._prior.encoder.load()  # Now, so that a missing model stops the job and does not fail each sample.
         self._write_prompt = PromptWriter(reasoning, plugin_cues=plugin_cues(settings))
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
@@ -89,7 +91,7 @@ def load_prior(settings: ReasoningSettings, runtime: Runtime) -> Prior | Rules:
         with loading(name, "reasoning.prior"):
             stored = runtime.fetch(name, "reasoning.prior").read_bytes()
         return read_prior(stored, name)
-    return shipped_prior() if settings.prior and settings.uses_prior else RULES
+    return shipped_prior(settings.prior) if settings.prior and settings.uses_prior else RULES
 
 
 def _seed(sample_id: str, draft: int) -> int:

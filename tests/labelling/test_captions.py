@@ -18,7 +18,7 @@ FORMS = {
     "brackets": f"1\n{SRT_A}\n[Ann Lee] I saw it: the card.\n2\n{SRT_B}\n[Zoë] Did you & Bo?",
     "broadcast": f"1\n{SRT_A}\n>> Ann Lee: I saw it:\nthe card.\n\n\n2\n\n{SRT_B}\n{{\\an8}}- Zoë: Did you & Bo?\n\n"
     "3\n00:00:09,000 --> 00:00:10,000\n[Music]\n",
-    "unordered": "WEBVTT\n\n0:03.5-->0:05\n[Zoë]: Did you & Bo?\n\n00:01.000 --> 00:03.000\nAnn Lee: I saw it: the card.",
+    "unordered": "WEBVTT\n\n0:03.5-->0:05\n[Zoë]: Did you & Bo?\n\n0:01 --> 0:03\nAnn Lee: I saw it: the card.",
 }
 
 

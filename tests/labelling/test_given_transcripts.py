@@ -103,6 +103,6 @@ def test_a_labeller_weighs_the_prior_under_every_profile_unless_told_not_to(tmp_
 
 
 def test_the_first_releases_calibration_brings_its_rules():
-    calibration = str(ROOT / "tests" / "releases" / "format-1-evaluation" / "finished")
+    calibration = str(ROOT / "tests" / "releases" / "format-1" / "run")
     assert labellers_settings(Request(), "portable", None, calibration).reasoning.prior is None
     assert labellers_settings(Request(), "portable", None, None).reasoning.prior is not None

@@ -121,7 +121,7 @@ def rows(split, count, addressee):
 
 def fitted(tmp_path, samples, *options):
     corpus, file = write_corpus(tmp_path / "corpus", samples), str(tmp_path / "prior.json")
-    assert fit_prior.main([corpus, "--output", file, *options]) == 0
+    assert fit_prior.main([corpus, "--output", file, "--start", "dialogue-1", *options]) == 0
     return file
 
 

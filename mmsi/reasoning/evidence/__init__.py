@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mmsi.reasoning.evidence import turns, words
 from mmsi.reasoning.evidence.antecedents import Antecedents
+from mmsi.reasoning.evidence.encoder import Encoder
 from mmsi.reasoning.evidence.exchange import Exchange, Features
 from mmsi.reasoning.evidence.hindsight import Hindsight
 from mmsi.reasoning.evidence.looks import Gaze
@@ -18,25 +19,27 @@ class Evidence:
     nobody: Features
 
 
-def evidence_of(clip: Clip, cues: Cues, names: Sequence[str]) -> Evidence:
-    exchange = _exchange(clip, cues, names)
+def evidence_of(clip: Clip, cues: Cues, names: Sequence[str], encoder: Encoder | None) -> Evidence:
+    exchange = exchange_of(clip, cues, names)
     gaze = Gaze(exchange, cues.looks)
     people = [turns.of_participant(exchange, name) | gaze.of_participant(name) for name in names]
     nobody = {"bias": 1.0} | turns.of_nobody(exchange) | words.of_nobody(exchange) | gaze.of_nobody()
     if clip.task == PCR.name:
-        antecedents = Antecedents(exchange)
+        antecedents = Antecedents(exchange, encoder.suits_she if encoder else lambda _: 0.0)
         people = [own | antecedents.of_participant(name) for own, name in zip(people, names, strict=True)]
         nobody |= antecedents.of_nobody()
+    elif encoder:  # Cross-validation found that its states only add noise to "he" and "she".
+        nobody |= encoder.of_nobody(exchange)
     return Evidence(tuple(map(_present, people)), _present(nobody))
 
 
 def hindsight_of(clip: Clip, cues: Cues, names: Sequence[str]) -> Evidence:
     """For a clip with later turns."""
-    later = Hindsight(_exchange(clip, cues, names), clip.later)
+    later = Hindsight(exchange_of(clip, cues, names), clip.later)
     return Evidence(tuple(_present(later.of_participant(name)) for name in names), _present(later.of_nobody()))
 
 
-def _exchange(clip: Clip, cues: Cues, names: Sequence[str]) -> Exchange:
+def exchange_of(clip: Clip, cues: Cues, names: Sequence[str]) -> Exchange:
     return Exchange.of(cues.utterances, names, (clip.pronoun or "") if clip.task == PCR.name else None)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from mmsi.reasoning.evidence.exchange import HE, SHE, STOPS, Exchange, Features, Turn
@@ -14,6 +14,7 @@ _NOUNS = {
 _ANYBODY = "someone somebody person friend boss baby kid doctor manager user customer colleague"
 _KIND_OF = {word: forms for forms, words in _NOUNS.items() for word in words.split()}
 _CAPITALISED = re.compile(r"[A-Z][a-z]{2,}")
+_CLEAR_NAME = 0.5
 _MEMORY_TOKENS = 30
 
 
@@ -28,9 +29,9 @@ class Mention:
 
 
 class Antecedents:
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
-        mentions = list(_mentions(exchange))
+    def __init__(self, exchange: Exchange, suits_she: Callable[[str], float]) -> None:
+        self._exchange, self._suits_she = exchange, suits_she
+        mentions = list(_mentions(exchange, suits_she))
         self._after = [each for each in mentions if each.distance < 0]
         self._before = [each for each in mentions if each.distance > 0]
         self._agreeing = [each for each in self._before if each.forms in (None, exchange.forms)]
@@ -51,7 +52,10 @@ class Antecedents:
         nouns = [each for each in self._agreeing if each.kind != "pronoun"]
         named = [each.participant for each in nouns if each.participant]
         users = [each.turn.speaker for each in self._agreeing if each.kind == "pronoun"]
+        suits = self._suits_she(name) * {SHE: 1, HE: -1}.get(exchange.forms, 0)
         return {
+            "name_suits": max(0.0, suits),
+            "name_clashes": 3 * max(0.0, -suits),
             "named_before": bool(own),
             "named_lately": _lately(own),
             "named_last": named[-1:] == [name],
@@ -92,7 +96,10 @@ def _lately(mentions: list[Mention]) -> float:
     return math.exp(-mentions[-1].distance / _MEMORY_TOKENS) if mentions else 0.0
 
 
-def _mentions(exchange: Exchange) -> Iterator[Mention]:
+def _mentions(exchange: Exchange, suits_she: Callable[[str], float]) -> Iterator[Mention]:
+    def forms_of(name: str) -> frozenset[str] | None:
+        return None if abs(suits := suits_she(name)) < _CLEAR_NAME else SHE if suits > 0 else HE
+
     last = exchange.last
     distance = sum(len(turn.tokens) for turn in exchange.earlier)
     distance += len(last.tokens) if exchange.place is None else exchange.place
@@ -103,11 +110,12 @@ def _mentions(exchange: Exchange) -> Iterator[Mention]:
             opens = n == 0 or turn.tokens[n - 1] in STOPS
             if offset in in_names:
                 if offset in uses and not uses[offset].called:
-                    yield Mention("participant", distance, turn, uses[offset].participant, opens=opens)
+                    name = uses[offset].participant
+                    yield Mention("participant", distance, turn, name, forms_of(name), opens)
             elif token in HE | SHE:
                 yield Mention("pronoun", distance, turn, forms=HE if token in HE else SHE)
             elif token in _KIND_OF or token in _ANYBODY.split():
                 yield Mention("stranger", distance, turn, forms=_KIND_OF.get(token))
             elif not opens and token != "god" and _CAPITALISED.match(turn.text, offset):
-                yield Mention("stranger", distance, turn)
+                yield Mention("stranger", distance, turn, forms=forms_of(token))
             distance -= 1

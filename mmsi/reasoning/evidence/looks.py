@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mmsi.reasoning.evidence.exchange import Exchange, Features
 from mmsi.records import Look
 
-_WINDOWS = (1.0, 3.0, 10.0)  # Seconds before the turn's end. The longer ones stop at its start.
+_SHORTEST = 1.0  # Seconds.
 
 
 class Gaze:
@@ -14,9 +14,13 @@ class Gaze:
         last = exchange.last
         self._speaker = last.speaker
         self._listeners = [name for name in exchange.names if name != last.speaker]
-        self._shares: dict[float, dict[tuple[str | None, str | None], float]] = {}
-        for window in _WINDOWS if looks and last.speaker else ():
-            length = max(_WINDOWS[0], min(window, last.end - last.start))
+        self._shares: dict[str, dict[tuple[str | None, str | None], float]] = {}
+        # Seconds before the turn's end. The pronoun's sentence is timed by its share of the words.
+        spoken = last.end - last.start
+        sentence = spoken * (1 - exchange.sentence()[0] / max(1, len(last.tokens)))
+        windows = {"1s": 1.0, "3s": 3.0, "10s": 10.0, "in_sentence": min(10.0, sentence)}
+        for window, longest in windows.items() if looks and last.speaker else ():
+            length = max(_SHORTEST, min(longest, spoken))
             shares = self._shares[window] = defaultdict(float)
             for look in looks:
                 seconds = min(look.end, last.end) - max(look.start, last.end - length)
@@ -32,11 +36,11 @@ class Gaze:
             seen, back = min(1.0, shares[self._speaker, name]), min(1.0, shares[name, self._speaker])
             total = sum(shares[self._speaker, other] for other in self._listeners)
             found |= {
-                f"looked_at_{window:g}s": seen**0.5,
-                f"share_of_looks_{window:g}s": seen / (total + 0.1),
-                f"looks_back_{window:g}s": back,
-                f"mutual_look_{window:g}s": (seen * back) ** 0.5,
-                f"watched_{window:g}s": sum(shares[other, name] for other in self._listeners) / len(self._listeners),
+                f"looked_at_{window}": seen**0.5,
+                f"share_of_looks_{window}": seen / (total + 0.1),
+                f"looks_back_{window}": back,
+                f"mutual_look_{window}": (seen * back) ** 0.5,
+                f"watched_{window}": sum(shares[other, name] for other in self._listeners) / len(self._listeners),
             }
         return found
 
@@ -48,8 +52,8 @@ class Gaze:
             seen = sorted((min(1.0, shares[self._speaker, name]) for name in self._listeners), reverse=True)
             back = [min(1.0, shares[name, self._speaker]) for name in self._listeners]
             found |= {
-                f"looks_away_{window:g}s": not seen[0],
-                f"looks_around_{window:g}s": sum(seen[1:]) ** 0.5,
-                f"audience_{window:g}s": sum(back) / len(back),
+                f"looks_away_{window}": not seen[0],
+                f"looks_around_{window}": sum(seen[1:]) ** 0.5,
+                f"audience_{window}": sum(back) / len(back),
             }
         return found

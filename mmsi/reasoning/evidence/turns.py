@@ -21,6 +21,7 @@ def of_participant(exchange: Exchange, name: str) -> Features:
     floor = [turn.speaker for turn in others if turn.takes_floor]
     pairs = [(first.speaker, second.speaker) for first, second in pairwise(turns)]
     called = [use.participant for use in last.names if use.called]
+    mentioned = [use.participant for turn in exchange.earlier for use in turn.names if not use.called]
     found: Features = {
         "is_silent": not own,
         "is_silent_like_all": not latest,
@@ -43,6 +44,7 @@ def of_participant(exchange: Exchange, name: str) -> Features:
         "called_by_another": any(turn.calls(name) for turn in others),
         "called_just_before": any(turn.calls(name) for turn in exchange.earlier[-1:]),
         "mentioned": last.mentions(name),
+        "mentioned_earlier": mentioned[-1:] == [name],
         "mentioned_by_speaker": any(turn.speaker == last.speaker and turn.mentions(name) for turn in exchange.earlier),
         "mentioned_by_another": any(turn.mentions(name) for turn in others),
     }
