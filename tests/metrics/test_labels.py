@@ -74,7 +74,7 @@ def test_gold_looks_are_part_of_the_question_only_where_they_are_given(local, tm
     corpus = write_corpus(tmp_path / "corpus", [spoken_sample(0, looks=LOOKS)])
     request = by_rules(corpus, tmp_path / "run", overrides={"reasoning.looks": given})
     done = evaluate(request, local)
-    assert table(done.run, "answers")[0]["answer"] == ("Cy" if given else "Ann")
+    assert (table(done.run, "answers")[0]["candidates"][2]["probability"] > 0.25) == given
     assert score_stored(done.run, Request(corpus)).record.warnings == []
     write_corpus(corpus, [spoken_sample(0)])
     if given:

@@ -34,7 +34,6 @@ class Antecedents:
         mentions = list(_mentions(exchange, suits_she))
         self._after = [each for each in mentions if each.distance < 0]
         self._before = [each for each in mentions if each.distance > 0]
-        self._agreeing = [each for each in self._before if each.forms in (None, exchange.forms)]
         # Each other pronoun is taken to mean the name or noun that came last before it.
         self._taken_up: list[tuple[str | None, bool]] = []
         antecedent = None
@@ -43,6 +42,13 @@ class Antecedents:
                 antecedent = each
             elif antecedent and each.distance and antecedent.forms in (None, each.forms):
                 self._taken_up.append((antecedent.participant, each.forms == exchange.forms))
+        agreed = {name for name, agrees in self._taken_up if agrees}
+        self._ruled_out = {name for name, _ in self._taken_up if name} - agreed
+        self._agreeing = [
+            each
+            for each in self._before
+            if each.forms in (None, exchange.forms) and each.participant not in self._ruled_out
+        ]
 
     def of_participant(self, name: str) -> Features:
         exchange = self._exchange
@@ -63,7 +69,7 @@ class Antecedents:
             "named_as_subject": any(each.opens for each in own),
             "named_after": any(each.participant == name for each in self._after),
             "agrees": (name, True) in self._taken_up,
-            "disagrees": (name, False) in self._taken_up and (name, True) not in self._taken_up,
+            "disagrees": 2 * (name in self._ruled_out),
             "used_the_pronoun": name in users,  # Nobody calls themselves "she".
             "spoke_before_first_use": self._spoke_before_first_use(name),
         }
