@@ -2,12 +2,14 @@
 
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterator
 
 from operators.decode.source import Source
 
 _TS_PACKET_SIZES = (188, 192, 204)
-_TS_SYNC = 0x47
+_TS_SYNC, _TS_FRAME_START, _TS_ADAPTATION = 0x47, 0x40, 0x20
+_TS_TAIL = 512 << 10  # Holds the start of the last frame.
 _LARGEST_OGG_PAGE = 65_307
 _OGG_LAST_PAGE = 4
 _MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
@@ -17,7 +19,7 @@ _PADDING_BYTES = 4096
 
 
 def seems_cut_off(source: Source, container: str) -> bool:
-    check = {"mpegts": _ts, "ogg": _ogg, "mov": _fragmented, "matroska": _live_matroska}.get(container)
+    check = {"mpegts": _ts, "ogg": _ogg, "aac": _adts, "mov": _fragmented, "matroska": _live_matroska}.get(container)
     return bool(check and check(source))
 
 
@@ -66,12 +68,43 @@ def _chunks(source: Source, position: int, layout: str) -> Iterator[tuple[bytes,
 
 
 def _ts(source: Source) -> bool:
-    tail = source.read(source.size - 4 * max(_TS_PACKET_SIZES), 4 * max(_TS_PACKET_SIZES))
+    tail = source.read(source.size - _TS_TAIL, _TS_TAIL)
     for size in _TS_PACKET_SIZES:
         last = len(tail) - (188 if size == 192 else size)  # The four more bytes of M2TS come first.
-        if all(tail[at] == _TS_SYNC for at in range(last, -1, -size)):
-            return False
+        packets = [tail[at : at + 188] for at in range(last, -1, -size)]
+        if all(packet[0] == _TS_SYNC for packet in packets[:4]):
+            return _ends_in_mid_frame(packets)
     return True
+
+
+def _ends_in_mid_frame(last_first: list[bytes]) -> bool:
+    """A frame of sound states its length. One of video does not, but ends in stuffing 183 times in 184."""
+    final: dict[int, bytes] = {}
+    sizes: Counter[int] = Counter()
+    whole = set()
+    for packet in last_first:
+        if packet[0] != _TS_SYNC or (stream := int.from_bytes(packet[1:3]) & 0x1FFF) in whole:
+            continue
+        payload = packet[5 + packet[4] :] if packet[3] & _TS_ADAPTATION else packet[4:]
+        last = final.setdefault(stream, packet)
+        sizes[stream] += len(payload)
+        if packet[1] & _TS_FRAME_START and payload.startswith(b"\0\0\x01"):
+            is_stuffed = last[3] & _TS_ADAPTATION or last[-4:] in (bytes(4), b"\xff" * 4)
+            stated = int.from_bytes(payload[4:6])
+            if sizes[stream] < 6 + stated or not (stated or is_stuffed):
+                return True
+            whole.add(stream)
+    return False
+
+
+def _adts(source: Source) -> bool:
+    """Whether no run of frames, each of which states its length, reaches the end or the tags there."""
+    tail = re.split(rb"APETAGEX|TAG(?=.{125}\Z)", source.read(source.size - 16_384, 16_384), flags=re.DOTALL)[0]
+    ends = {
+        found.start() + (int.from_bytes(found[1][3:6]) >> 5 & 0x1FFF)
+        for found in re.finditer(rb"(?s)(?=(\xff[\xf0\xf1\xf8\xf9].{4}))", tail)
+    }
+    return len(tail) not in ends
 
 
 def _ogg(source: Source) -> bool:

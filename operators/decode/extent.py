@@ -41,9 +41,11 @@ def measure(demuxer: Demuxer, tracks: Sequence[int]) -> Extent:
         with demuxer.using(track), suppress(SampleError):  # An empty track adds nothing.
             actual = max(actual, _tail(demuxer)[0])
     found = _against_header(demuxer, actual, last_starts)
-    if found.cut_at < math.inf:
-        return found
-    return replace(found, seems_cut_off=ends_in_mid_packet or endings.seems_cut_off(demuxer.source, demuxer.format))
+    shows_it = endings.seems_cut_off(demuxer.source, demuxer.format)
+    if found.cut_at == math.inf:
+        return replace(found, seems_cut_off=shows_it or ends_in_mid_packet)
+    # A fragment promises only its own length, so the recording is what is whole before it.
+    return Extent(found.cut_at, seems_cut_off=True) if shows_it and demuxer.format == "mov" else found
 
 
 def _against_header(demuxer: Demuxer, actual: float, last_starts: list[float]) -> Extent:

@@ -115,6 +115,7 @@ def test_what_else_follows_a_wavs_samples_is_no_sound(tmp_path, tail):
 OPUS = replace(BOTH, codec="libopus", rate=48_000)
 UNSIZED = {
     "a.ts": (BOTH, {}),
+    "a.aac": (BOTH, {}),
     "a.ogg": (OPUS, {}),
     "a.mp4": (BOTH, {"movflags": "empty_moov", "frag_duration": "1000000"}),
     "a.webm": (OPUS, {"live": "1", "cluster_time_limit": "1000"}),
@@ -130,11 +131,18 @@ def test_a_file_without_a_stated_length_shows_where_it_is_cut_off(tmp_path, name
     between = [whole.rindex(mark) - back for mark, back in ((b"OggS", 0), (b"moof", 4)) if mark in whole]
     for size in (*(int(len(whole) * share) | 1 for share in (0.55, 0.7, 0.85)), *between):
         file.write_bytes(whole[:size])
-        try:
-            [said] = heard(file)[1]
-        except SampleError as error:
-            said = str(error)
-        assert "cut off" in said or "cut short" in said
+        sound, [said] = heard(file)
+        assert "cut off" in said and 1 < sound.end < 6.1
+
+
+def test_a_transport_stream_that_is_cut_between_packets_shows_it_too(tmp_path):
+    noisy = pattern(2).each(lambda rgb: np.random.default_rng(0).integers(0, 255, rgb.shape, np.uint8))
+    file = write(tmp_path / "a.ts", replace(noisy, options={"g": "1"}), Track(BOTH.channels[:, :SAMPLE_RATE]))
+    assert heard(file)[1] == []
+    whole = file.read_bytes()
+    for packets in (2, 9):  # Into the last sound, and the last picture.
+        file.write_bytes(whole[: -packets * 188])
+        assert "cut off" in heard(file)[1][0]
 
 
 def test_sound_that_decodes_to_another_length_than_its_packets_gets_a_warning(tmp_path):
