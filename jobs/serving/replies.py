@@ -86,5 +86,5 @@ def reply_of(result: Result, participants: Sequence[Participant], *, enrolled: b
         people=list(map(Person.model_validate, result.cues.people)),
         participants=[who.name for who in participants],
         enrolled=enrolled,
-        warnings=list(warnings),
+        warnings=[*warnings, *(each.message for each in result.cues.warnings)],
     )

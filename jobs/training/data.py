@@ -90,12 +90,14 @@ def _perceive(selection: Selection, output: str, executor: Executor) -> None:
         raise Refusal(f"no sample of {corpus.manifest} can be trained on: {_NO_REFERENCES}")
     say(f"First the cues, as a run in {output}.")
     try:
-        lifecycle.run(CuesJob(selection, output, executor, overwrite=False))
+        outcome = lifecycle.run(CuesJob(selection, output, executor, overwrite=False))
     except lifecycle.Differs:
         # Cues that still hold are kept even so: --overwrite is mostly for another learning rate.
         if not selection.request.overwrite:
             raise
-        lifecycle.run(CuesJob(selection, output, executor, overwrite=True))
+        outcome = lifecycle.run(CuesJob(selection, output, executor, overwrite=True))
+    for warning in outcome.record.warnings_of("samples"):
+        say(f"Warning: {warning}")
 
 
 def _with_trace_cues(samples: Iterable[Sample], selection: Selection) -> Iterator[Sample]:

@@ -91,6 +91,8 @@ class Headings:
         what, remedy = repr(column), f"Rename it {column!r}, or say"
         if column == "duration":
             what, remedy = "the clip's length, in place of 'end'", "Say"
+        if column + "_ms" in _TIMES and self.words(heading) & MILLISECONDS:
+            column, remedy = f"{column}_ms", "Say"
         self.table.doubt(
             row,
             "column",
@@ -174,7 +176,7 @@ class Headings:
                 if taken:
                     twice = f"both {shown(heading)} and another column give {column}. Keep one."
                     self.table.report(number, "twice", twice)
-            elif taken or not (is_file_for(column, cell) if column in FILE_SUFFIXES else is_time(cell)):
+            elif taken or not _fits(cell, meaning):
                 if taken and cells.is_blank(row.get(column)):  # Another heading gave it.
                     self._guessed.setdefault(heading, (column, number))
                 self._beside.update([heading] * taken)
@@ -192,6 +194,12 @@ class Headings:
             as_what = "a duration, for end" if meaning.is_duration else column
             self.read_as[heading] = as_what + ", in milliseconds" * meaning.in_milliseconds
         return read
+
+
+def _fits(cell: object, meaning: _Meaning) -> bool:
+    if meaning.column in FILE_SUFFIXES:
+        return is_file_for(meaning.column, cell)
+    return str(cell)[:1].isdigit() if meaning.in_milliseconds else is_time(cell)
 
 
 def _converted(cell: object, meaning: _Meaning, start: object) -> object:

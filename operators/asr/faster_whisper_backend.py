@@ -50,10 +50,11 @@ class FasterWhisper:
     def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
         encoded = self._model.encode(_storage(np.stack([self._mel(waveform) for waveform in waveforms])))
         if self._language is None:
-            languages = [ranked[0] for ranked in self._model.detect_language(encoded)]
+            ranked = self._model.detect_language(encoded)
+            languages = [{token.strip("<|>"): probability for token, probability in each} for each in ranked]
         else:
-            languages = [(self._language, 1.0)] * len(waveforms)
-        spellers = [self._tokenizer(language.strip("<|>")) for language, _ in languages]
+            languages = [{self._language: 1.0}] * len(waveforms)
+        spellers = [self._tokenizer(max(each, key=each.__getitem__)) for each in languages]
         results = self._model.generate(
             encoded,
             [speller.sot_sequence for speller in spellers],
@@ -63,14 +64,14 @@ class FasterWhisper:
         )
         states = np.asarray(encoded.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu))
         transcripts = []
-        for waveform, speller, result, state, (_, sure) in zip(
+        for waveform, speller, result, state, detected in zip(
             waveforms, spellers, results, states, languages, strict=True
         ):
             tokens = result.sequences_ids[0]
             text = [token for token in tokens if token < speller.eot]
             pieces = self._align(text, speller, state, len(waveform)) if text else []
             segments = segments_of(tokens, speller.eot, pieces)
-            transcripts.append(Transcript(speller.language_code, segments, sure, result.no_speech_prob))
+            transcripts.append(Transcript(speller.language_code, segments, detected, result.no_speech_prob))
         return transcripts
 
     def _align(self, text: list[int], speller: Tokenizer, state: NDArray[np.float32], samples: int) -> list[Piece]:

@@ -26,7 +26,7 @@ _UNHEARD_SPEECH = 1.5  # Seconds. Less is often a laugh or a breath.
 _WORD_EDGE = 0.25  # Seconds beside a word that may still hold its sound.
 _FAINT = 0.1  # Of the window's peak. Voice activity misses speech far below the loudest.
 _SHORTEST_FAINT_SPEECH = 0.5
-_SURE_OF_LANGUAGE = 0.8
+_SECONDS_FOR_LANGUAGE, _SURE_OF_LANGUAGE = 3.0, 0.8
 _SURE_OF_FAINT_WORDS = 0.5
 
 
@@ -84,8 +84,8 @@ class Hearing:
     def _whole(self) -> Steps:
         spans = self._padded([(self._speech[0][0], self._speech[-1][1])])
         transcripts = yield self._sounds(spans)
-        if languages.may_be_mixed(transcripts[0]) and len(parts := languages.parts_of(self._speech)) > 1:
-            stretches = languages.stretches(parts, (yield self._sounds(self._padded(parts))))
+        if languages.may_be_mixed(transcripts[0]):
+            stretches = yield from languages.stretches(self._speech, lambda parts: self._sounds(self._padded(parts)))
             if len(stretches) > 1:
                 spans = self._padded(stretches)
                 transcripts = yield self._sounds(spans)
@@ -125,10 +125,14 @@ class Hearing:
                     self.from_channels.append(source.cut(*(source.start + time for time in span)))
 
     def _padded(self, spans: Sequence[Span]) -> list[Span]:
-        limits = pairwise([0.0, *((before[1] + after[0]) / 2 for before, after in pairwise(spans)), self._length])
+        """At most to the middle of the pause on either side."""
+        limits = [0.0, *((before[1] + after[0]) / 2 for before, after in pairwise(self._speech)), self._length]
         return [
-            (max(first, start - _PADDING), min(last, end + _PADDING))
-            for (start, end), (first, last) in zip(spans, limits, strict=True)
+            (
+                max([start - _PADDING, *(limit for limit in limits if limit <= start)]),
+                min([end + _PADDING, *(limit for limit in limits if limit >= end)]),
+            )
+            for start, end in spans
         ]
 
     def _sounds(self, spans: Sequence[Span], waveform: Waveform | None = None) -> list[Waveform]:
@@ -140,7 +144,7 @@ class Hearing:
         return (
             not self._phrases
             or any(phrase.language == transcript.language for phrase in self._phrases)
-            or span[1] - span[0] >= languages.SECONDS_FOR_LANGUAGE
+            or span[1] - span[0] >= _SECONDS_FOR_LANGUAGE
             or transcript.language_probability >= _SURE_OF_LANGUAGE
         )
 

@@ -1,18 +1,22 @@
 """Finding where the language changes. Whisper takes one for a window, and skips or translates the rest."""
 
-from collections.abc import Sequence
-from itertools import groupby
+import math
+from collections import defaultdict
+from collections.abc import Callable, Generator, Sequence
+from itertools import groupby, pairwise
 from statistics import fmean
 
+from mmsi.media import Waveform
 from operators.asr.transcript import Transcript
 from operators.asr.voice_activity import Span
 
 _ONE_LANGUAGE = 0.85  # Its probability, below which a window may hold two.
 _SURELY_ONE = 0.99
 _DOUBTFUL_WORDS, _DOUBTFUL = 6, 0.4  # So many words in a row, with this mean probability, may be a translation.
-_SURE_OF_PART = 0.6
 _LONGEST_PART, _SHORTEST_PART = 5.0, 1.0  # Seconds.
-SECONDS_FOR_LANGUAGE = 3.0
+_LONGEST_PHRASE, _SHORTEST_PHRASE = 1.5, 0.5
+_SURE_SECONDS = 1.5  # Weighed by probability. A language with less is taken for a misdetection.
+_FLOOR = 0.01  # Smaller probabilities mean little.
 
 
 def may_be_mixed(transcript: Transcript) -> bool:
@@ -22,27 +26,48 @@ def may_be_mixed(transcript: Transcript) -> bool:
     return transcript.language_probability < (_SURELY_ONE if doubtful else _ONE_LANGUAGE)
 
 
-def parts_of(speech: Sequence[Span]) -> list[Span]:
-    """Cut at the longest pauses, until each is short enough to be in one language."""
+def stretches(
+    speech: Sequence[Span], sounds: Callable[[list[Span]], list[Waveform]]
+) -> Generator[list[Waveform], list[Transcript], list[Span]]:
+    """The spans that are each in one language. Yields the sounds that it needs heard, and is sent their transcripts."""
+    parts = _parts(speech, _LONGEST_PART, _SHORTEST_PART)
+    if len(parts) == 1:
+        return parts
+    runs = _runs(parts, (yield sounds(parts)))
+    found, start = [], speech[0][0]
+    for (before, earlier), (after, later) in pairwise(runs):
+        # The change may lie inside either part beside it, so their phrases are heard one by one.
+        near = [span for span in speech if max(start, earlier[-1][0]) <= span[0] < later[0][1]]
+        phrases = _parts(near, _LONGEST_PHRASE, _SHORTEST_PHRASE)
+        if len(phrases) == 1:
+            continue
+        odds = [_log_odds(each, before, after) for each in (yield sounds(phrases))]
+        cut = max(range(1, len(phrases)), key=lambda at: sum(odds[:at]))
+        found.append((start, phrases[cut - 1][1]))
+        start = phrases[cut][0]
+    return [*found, (start, speech[-1][1])]
+
+
+def _parts(speech: Sequence[Span], longest: float, shortest: float) -> list[Span]:
+    """Cut at the longest pauses, until each is short enough."""
     start, end = speech[0][0], speech[-1][1]
-    cuts = [at for at in range(1, len(speech)) if min(speech[at - 1][1] - start, end - speech[at][0]) >= _SHORTEST_PART]
-    if end - start <= _LONGEST_PART or not cuts:
+    cuts = [at for at in range(1, len(speech)) if min(speech[at - 1][1] - start, end - speech[at][0]) >= shortest]
+    if end - start <= longest or not cuts:
         return [(start, end)]
     cut = max(cuts, key=lambda at: speech[at][0] - speech[at - 1][1])
-    return parts_of(speech[:cut]) + parts_of(speech[cut:])
+    return _parts(speech[:cut], longest, shortest) + _parts(speech[cut:], longest, shortest)
 
 
-def stretches(parts: Sequence[Span], heard: Sequence[Transcript]) -> list[Span]:
-    """Neighbouring parts in one language, joined. A short stretch of no clear language joins the nearer neighbour."""
-    languages = [each.language if each.language_probability >= _SURE_OF_PART else None for each in heard]
-    runs = _joined(list(zip(languages, parts, strict=True)))
-    for at, (language, (start, end)) in enumerate(runs):
-        if language is None and end - start < SECONDS_FOR_LANGUAGE and len(runs) > 1:
-            near = [runs[other] for other in (at - 1, at + 1) if other in range(len(runs))]
-            runs[at] = min(near, key=lambda run: max(run[1][0] - end, start - run[1][1]))[0], (start, end)
-    return [span for _, span in _joined(runs)]
+def _runs(parts: Sequence[Span], heard: Sequence[Transcript]) -> list[tuple[str, list[Span]]]:
+    """Neighbouring parts in one language. One that is unclear alone takes the likeliest of the window's languages."""
+    seconds: dict[str, float] = defaultdict(float)
+    for (start, end), each in zip(parts, heard, strict=True):
+        seconds[each.language] += (end - start) * each.language_probability
+    spoken = [language for language in seconds if seconds[language] >= min(_SURE_SECONDS, max(seconds.values()))]
+    chosen = (max(spoken, key=lambda language: each.languages.get(language, 0)) for each in heard)
+    runs = groupby(zip(chosen, parts, strict=True), lambda pair: pair[0])
+    return [(language, [part for _, part in run]) for language, run in runs]
 
 
-def _joined(parts: list[tuple[str | None, Span]]) -> list[tuple[str | None, Span]]:
-    runs = ((language, [span for _, span in run]) for language, run in groupby(parts, lambda part: part[0]))
-    return [(language, (spans[0][0], spans[-1][1])) for language, spans in runs]
+def _log_odds(heard: Transcript, one: str, other: str) -> float:
+    return math.log((heard.languages.get(one, 0) + _FLOOR) / (heard.languages.get(other, 0) + _FLOOR))

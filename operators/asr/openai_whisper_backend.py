@@ -111,8 +111,8 @@ class OpenAiWhisper:
             Piece(each.word, len(each.tokens), float(each.start), float(each.end), float(each.probability))
             for each in timings
         ]
-        sure = (result.language_probs or {}).get(result.language, 1.0)
-        return Transcript(result.language, segments_of(result.tokens, speller.eot, pieces), sure, result.no_speech_prob)
+        segments = segments_of(result.tokens, speller.eot, pieces)
+        return Transcript(result.language, segments, result.language_probs or {}, result.no_speech_prob)
 
 
 def from_openai_file(file: Path) -> Whisper:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from mmsi.errors import Refusal
@@ -19,8 +19,12 @@ class Transcript:
 
     language: str
     segments: tuple[tuple[Word, ...], ...]
-    language_probability: float = 1.0
+    languages: Mapping[str, float] = field(default_factory=dict)  # Each one's probability.
     no_speech_probability: float = 0.0
+
+    @property
+    def language_probability(self) -> float:
+        return self.languages.get(self.language, 1.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,10 @@ def test_times_under_a_heading_that_leaves_no_doubt_are_read(tmp_path, headings)
     assert " as " in corpus.notices[0]
 
 
+def test_milliseconds_may_be_more_than_any_time_in_seconds(tmp_path):
+    assert spans(timed(tmp_path, "start_ms,end_ms", "7200000,7210500")) == [(7200, 7210.5)]
+
+
 def test_one_row_with_another_key_is_read_unless_others_have_both(tmp_path):
     rows = [sample(start=1, end=2), sample("q2", start_time=3, end=4)]
     assert spans(write_corpus(tmp_path, rows)) == [(1, 2), (3, 4)]

@@ -62,7 +62,7 @@ def test_each_language_is_heard_alone_though_the_whole_gives_a_fluent_translatio
     def recognise(waveform, seconds):
         share = np.mean([part.mean() > 0.005 for part in np.array_split(waveform, 20)])
         language = "de" if share > 0.4 else "en"
-        return Transcript(language, filled(language, seconds), max(share, 1 - share))
+        return Transcript(language, filled(language, seconds), {"de": share, "en": 1 - share})
 
     heard = heard_by(recognise, chunk_of(np.concatenate([first, silence(0.6), second])))
     english, german = heard.transcriptions
