@@ -78,6 +78,7 @@ class Headings:
         self.declared = {self.table.name(heading): value for heading, value in self._load().items()}
         self._guessed: dict[str, tuple[str, int]] = {}  # By heading: its column, and the first row.
         self._beside: set[str] = set()  # Headings that some row has as well as the column that they could be.
+        self._misfits: dict[str, tuple[str, int, object]] = {}  # The first value that is none of that column's.
         self._meanings = lru_cache(maxsize=256)(self._find_meanings)
 
     def words(self, heading: str) -> frozenset[str]:
@@ -110,6 +111,15 @@ class Headings:
         for heading, (column, row) in self._guessed.items():
             if heading in self._beside:
                 self.doubt(row, heading, column, ", which this row lacks or has under another heading too")
+        for heading, (column, row, cell) in self._misfits.items():
+            # By itself, `stop` or `face` may be anything.
+            if heading in self._guessed or (column not in FILE_SUFFIXES and len(self.words(heading)) > 1):
+                self.doubt(
+                    row,
+                    heading,
+                    column,
+                    f", though {shown(cell)} is no {'file' if column in FILE_SUFFIXES else 'time'}",
+                )
         written = self.table.headings
         guessed = [f"{shown(written[each])} as {self.read_as[each]}" for each in self._guessed if each in self.read_as]
         return [f"{storage.redact(self.table.location)}: read {', '.join(guessed)}."] if guessed else []
@@ -176,10 +186,13 @@ class Headings:
                 if taken:
                     twice = f"both {shown(heading)} and another column give {column}. Keep one."
                     self.table.report(number, "twice", twice)
-            elif taken or not _fits(cell, meaning):
-                if taken and cells.is_blank(row.get(column)):  # Another heading gave it.
+            elif taken:
+                if cells.is_blank(row.get(column)):  # Another heading gave it.
                     self._guessed.setdefault(heading, (column, number))
-                self._beside.update([heading] * taken)
+                self._beside.add(heading)
+                continue
+            elif not _fits(cell, meaning):
+                self._misfits.setdefault(heading, (column, number, cell))
                 continue
             elif not self._problems.strict:
                 continue

@@ -1,6 +1,7 @@
 """Unknown columns that could be an absent one, by their names or their values."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -31,16 +32,18 @@ class _Suspect:
     row: int
     why: str
     likely: bool  # If not, nothing but its values' order speaks for it.
+    rows: int = 0
 
 
 @dataclass(slots=True)
 class UnreadColumns:
-    """Shown each row of a table. A column is suspect if every row that has it, and lacks the other, fits."""
+    """Shown each row of a table. A column is suspect if most rows that have it, and lack the other, fit."""
 
     headings: Headings
     known: Collection[str]
     _suspects: dict[tuple[str, str], _Suspect] = field(default_factory=dict)
     _innocent: set[tuple[str, str]] = field(default_factory=set)
+    _misfits: Counter[tuple[str, str]] = field(default_factory=Counter)
     _whole: set[tuple[object, ...]] = field(default_factory=set)
     _repeats: bool = False  # Two samples would ask the same of one whole recording.
 
@@ -54,8 +57,9 @@ class UnreadColumns:
             self._times(number, unknown, values)
         for heading, cell in unknown.items():
             if participants and "speaker" not in self.headings.words(heading):
-                answered = "answer" in values or "means" in values
-                fits = isinstance(cell, str) and cell.strip() in participants and not answered
+                if "answer" in values or "means" in values:
+                    self._innocent.add((heading, "answer"))
+                fits = isinstance(cell, str) and cell.strip() in participants
                 self._note(heading, "answer", fits, number, "it names participants")
             fits = "video" not in values and is_file_for("video", cell)
             self._note(heading, "video", fits, number, "it names recordings", likely=False)
@@ -75,7 +79,11 @@ class UnreadColumns:
         """Reports those that are likely, and returns notices of the rest."""
         notices, reported = [], set()
         for (heading, check), suspect in self._suspects.items():
-            if (heading, check) in self._innocent or heading in reported:
+            if (
+                (heading, check) in self._innocent
+                or heading in reported
+                or suspect.rows < 2 * self._misfits[heading, check]
+            ):
                 continue
             if suspect.likely or self._repeats:
                 reported.add(heading)
@@ -98,9 +106,10 @@ class UnreadColumns:
     ) -> None:
         key = heading, check or column
         if not fits:
-            self._innocent.add(key)
-        elif key not in self._innocent:
-            self._suspects.setdefault(key, _Suspect(column, row, why, likely)).likely |= likely
+            self._misfits[key] += 1
+        else:
+            suspect = self._suspects.setdefault(key, _Suspect(column, row, why, likely))
+            suspect.likely, suspect.rows = suspect.likely or likely, suspect.rows + 1
 
     def _times(self, number: int, unknown: Row, values: Row) -> None:
         absent = [column for column in ("start", "end") if column not in values]

@@ -42,6 +42,14 @@ def test_milliseconds_may_be_more_than_any_time_in_seconds(tmp_path):
     assert spans(timed(tmp_path, "start_ms,end_ms", "7200000,7210500")) == [(7200, 7210.5)]
 
 
+@pytest.mark.parametrize(("headings", "row"), [("begin,end", 3), ("von,bis", 2)])
+def test_one_bad_cell_does_not_make_a_column_the_users_own(tmp_path, headings, row):
+    rows = (f"q{at},kitchen,sti,a.mp4,{start},9.5" for at, start in enumerate(["1", "#DIV/0!", "3"]))
+    assert f"row {row}: column {headings.partition(',')[0]!r}" in refusal(
+        with_csv(tmp_path, f"{HEAD},{headings}", *rows)
+    )
+
+
 def test_one_row_with_another_key_is_read_unless_others_have_both(tmp_path):
     rows = [sample(start=1, end=2), sample("q2", start_time=3, end=4)]
     assert spans(write_corpus(tmp_path, rows)) == [(1, 2), (3, 4)]

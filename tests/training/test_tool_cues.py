@@ -18,6 +18,6 @@ def test_training_perceives_its_cues_and_never_reads_the_gold_ones(tmp_path, on_
 
     turns = table(tmp_path / "tools" / "cues", "utterances")
     assert speakers(turns) == speakers(samples[0]["utterances"])
-    assert card_of(tmp_path / "tools" / "sti")["history"]["losses"][0] > 0
-    tools, reused, gold = (weights_of(tmp_path / name / "sti") for name in ("tools", "reused", "gold"))
+    assert card_of(tmp_path / "tools")["history"]["losses"][0] > 0
+    tools, reused, gold = (weights_of(tmp_path / name) for name in ("tools", "reused", "gold"))
     assert largest_difference(tools, reused) == 0 < largest_difference(tools, gold)
