@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from mmsi import checkpoints
 from mmsi.media import Waveform
 from mmsi.settings.asr import AsrSettings
+from operators import gpus
 from operators.asr.checkpoint import SETTING, Form, fetch_whisper
 from operators.asr.transcript import FEWEST_FRAMES, Piece, Transcript, check_language, segments_of
 from operators.runtime import Runtime
@@ -32,7 +33,7 @@ class FasterWhisper:
             cause = "faster-whisper cannot read a .pt file; add `--set asr.backend=openai-whisper`"
             raise checkpoints.unloadable(settings.model, SETTING, cause)
         folder = path if form == "ctranslate2" else converted(path, settings.model)
-        device = "cuda" if ctranslate2.get_cuda_device_count() else "cpu"
+        device = gpus.ctranslate2_device(ctranslate2.get_cuda_device_count(), required=bool(runtime.gpus))
         self._model = ctranslate2.models.Whisper(
             str(folder), device, compute_type=_compute_type(settings.dtype, device), intra_threads=runtime.threads
         )
