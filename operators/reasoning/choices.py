@@ -72,7 +72,8 @@ class ChooseParticipant:
         own_cues = attributes_itself(settings)
         cues = replace(question.cues, utterances=(), people=()) if own_cues else question.cues
         if isinstance(response, SampleError):
-            return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
+            failure = Failure("reasoning", str(response), response.transient)
+            return Result(clip.sample_id, clip.task, cues, failure=failure)
         if own_cues:
             written = cues_of(response.drafts[0].text, candidates.players, clip.start, clip.end or clip.start)
             cues = replace(cues, utterances=written.utterances, people=written.people)
