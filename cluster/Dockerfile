@@ -1,5 +1,6 @@
 # From the repository's root: docker build -f cluster/Dockerfile -t omni-mmsi .
-# One image serves the head, CPU nodes and GPU nodes: PyTorch's wheels bring CUDA, and the node brings the driver.
+# One image serves the head, CPU nodes and GPU nodes: PyTorch's wheels bring CUDA, and the node brings the driver,
+# which must be 580 or later for their CUDA 13.
 FROM python:3.11-slim-bookworm
 
 # libgl1, libglib2.0-0: OpenCV, which ultralytics imports.
@@ -17,7 +18,7 @@ COPY jobs jobs
 COPY operators operators
 COPY mmsi mmsi
 # No virtual environment: Ray's launchers use login shells, which reset PATH.
-RUN pip install --no-cache-dir -c constraints.txt '.[paper,serve]'
+RUN pip install --no-cache-dir -c constraints.txt '.[cuda,mlflow,paper,serve]'
 
 RUN useradd --create-home --uid 1000 mmsi \
     && install -d -o mmsi -g mmsi /models /home/mmsi/.ray

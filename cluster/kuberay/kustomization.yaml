@@ -16,6 +16,10 @@ configMapGenerator:
       - MMSI_CORPUS=s3://example-bucket/corpus
       - MMSI_OUTPUT=s3://example-bucket/runs/{date}
       - MMSI_PROFILE=paper
+      # The gate: the folder of the dated runs, a run that you trust (empty: the night before), and a floor in percent.
+      - MMSI_RUNS=s3://example-bucket/runs
+      - MMSI_BASELINE=s3://example-bucket/baseline
+      - MMSI_MIN_ACCURACY=30
       - AWS_DEFAULT_REGION=us-east-1
   - name: omni-mmsi-nightly
     files:

@@ -1,4 +1,4 @@
-# Starts rayjob.yaml every night, and fails when the evaluation does, so that alerts on failed Jobs cover it.
+# Starts rayjob.yaml every night, then the gate. It fails when either does, so that alerts on failed Jobs cover both.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -65,10 +65,58 @@ spec:
             - <<: *kubectl
               name: wait
               args: [wait, rayjob/omni-mmsi-nightly, "--for=jsonpath={.status.endTime}", --timeout=23h]
-          containers:
             - <<: *kubectl
               name: check
               args: [wait, rayjob/omni-mmsi-nightly, "--for=jsonpath={.status.jobStatus}=SUCCEEDED", --timeout=10s]
+          containers:
+            - name: gate
+              image: registry.example.com/omni-mmsi:0.1.0
+              command: [mmsi, compare, $(MMSI_RUNS)]
+              args: [--gate, --baseline=$(MMSI_BASELINE), --min-accuracy=$(MMSI_MIN_ACCURACY), --max-age=2d]
+              envFrom:
+                - configMapRef: {name: omni-mmsi}
+                - secretRef: {name: omni-mmsi, optional: true}
+              securityContext:
+                runAsUser: 1000
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+              resources:
+                requests: {cpu: 500m, memory: 1Gi}
+                limits: {memory: 4Gi}
           volumes:
             - name: manifests
               configMap: {name: omni-mmsi-nightly}
+---
+# A night that never starts runs no gate either, so the age of the newest run is also checked apart from it.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: omni-mmsi-age
+spec:
+  schedule: "0 12 * * *"
+  timeZone: Etc/UTC
+  concurrencyPolicy: Replace
+  jobTemplate:
+    spec:
+      backoffLimit: 1
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          securityContext:
+            runAsNonRoot: true
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: age
+              image: registry.example.com/omni-mmsi:0.1.0
+              command: [mmsi, compare, $(MMSI_RUNS)]
+              args: [--max-age=2d]
+              envFrom:
+                - configMapRef: {name: omni-mmsi}
+                - secretRef: {name: omni-mmsi, optional: true}
+              securityContext:
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+              resources:
+                requests: {cpu: 500m, memory: 1Gi}
+                limits: {memory: 4Gi}

@@ -70,7 +70,7 @@ spec:
                 volumeMounts: *mounts
                 resources:
                   limits: {cpu: "16", memory: 32Gi}
-      - groupName: gpu # The four model pools.
+      - groupName: gpu # The model pools. Its nodes need NVIDIA's driver 580 or later.
         replicas: 1
         minReplicas: 1
         maxReplicas: 8
@@ -91,3 +91,16 @@ spec:
                 volumeMounts: *mounts
                 resources:
                   limits: {cpu: "8", memory: 64Gi, nvidia.com/gpu: "1"}
+  # KubeRay's own template has no security context, and a `restricted` namespace would reject it.
+  submitterPodTemplate:
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      securityContext: *pod-security
+      containers:
+        - name: ray-job-submitter # KubeRay fills in its command and the token.
+          image: *image
+          securityContext: *container-security
+          resources:
+            requests: {cpu: 500m, memory: 200Mi}
+            limits: {cpu: "1", memory: 1Gi}

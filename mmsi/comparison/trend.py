@@ -58,7 +58,7 @@ def trend_of(runs: list[DatedRun]) -> Trend:
     if not complete:
         raise Refusal(f"none of the runs is complete: {listing([run.name for run in runs])}. Finish one first.")
     with ThreadPoolExecutor(_READER_THREADS) as pool:
-        points = list(pool.map(_point, complete))
+        points = list(pool.map(point_of, complete))
     warnings = []
     if unfinished := [run.name for run in runs if not run.is_complete]:
         warnings.append(f"Left out, since they are not complete: {listing(unfinished)}.")
@@ -114,7 +114,7 @@ def _runs_in(folder: str, start: str) -> list[DatedRun]:
     ]
 
 
-def _point(run: DatedRun) -> dict[str, Any]:
+def point_of(run: DatedRun) -> dict[str, Any]:
     try:
         metrics = json.loads(storage.read(storage.join(run.location, layout.METRICS)))
         accuracy, interval, scored = metrics["accuracy"], metrics["accuracy_interval"]["mean"], metrics["scored"]

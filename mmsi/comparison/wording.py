@@ -71,6 +71,8 @@ def trend_blocks(trend: Trend) -> Iterator[Block]:
         yield f"Plot: {trend['plot']}"
     if trend["comparison"]:
         yield from comparison_blocks(trend["comparison"])
+    elif trend["regression"]:
+        yield Heading(_verdict(trend))
 
 
 def _accuracy_trend(runs: Sequence[Mapping[str, Any]]) -> Table:

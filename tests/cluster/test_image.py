@@ -27,7 +27,7 @@ def test_the_image_is_given_all_that_the_package_is_built_from():
     assert needed | {"pyproject.toml", "constraints.txt"} <= copied == admitted
 
 
-def test_the_image_has_the_extras_of_the_paper_profile_and_the_server():
+def test_the_image_has_the_extras_of_both_profiles_the_tracker_and_the_server():
     [installed] = re.findall(r"pip install .* '\.\[(.*)\]'", DOCKERFILE.read_text())
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert {"paper", "serve"} <= set(installed.split(",")) <= declared.keys()
+    assert {"cuda", "mlflow", "paper", "serve"} <= set(installed.split(",")) <= declared.keys()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from jobs import compare_runs
 from mmsi.settings import loading
 from mmsi.stages.needs import PERCEPTION
 from mmsi.stages.pools import Node, plan_pools
@@ -31,6 +32,15 @@ def ray_pods():
     return [{"apiVersion": "v1", "kind": "Pod", **group["template"]} for group in groups]
 
 
+def submitter_pod():
+    return {"apiVersion": "v1", "kind": "Pod", **documents("rayjob.yaml")[0]["spec"]["submitterPodTemplate"]}
+
+
+def scheduled_pods():
+    jobs = [each["spec"]["jobTemplate"] for each in documents("nightly.yaml") if each["kind"] == "CronJob"]
+    return [job["spec"]["template"] for job in jobs]
+
+
 def node_types(cluster):
     from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
@@ -51,7 +61,7 @@ def kustomized(folder):
 @pytest.mark.slow
 def test_the_resources_and_rays_pods_fit_kubernetes_schemas():
     validator = pytest.importorskip("kubernetes_validate")
-    for resource in [*documents("models.yaml"), *documents("nightly.yaml"), *ray_pods()]:
+    for resource in [*documents("models.yaml"), *documents("nightly.yaml"), *ray_pods(), submitter_pod()]:
         validator.validate({"metadata": {"name": "ray"}} | resource, KUBERNETES, strict=True)
     misspelt = documents("nightly.yaml")[-1]
     misspelt["spec"]["timezone"] = "Etc/UTC"
@@ -95,6 +105,31 @@ def test_the_services_replicas_fit_its_smallest_and_its_largest_cluster():
     assert math.ceil(sum(size.most * size.gpus for size in sizes)) == sum(node.gpus for node in largest)
     head = spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]
     assert {"MMSI_TOKEN", *PACKED} <= {variable["name"] for variable in head["env"]}
+
+
+def test_every_pod_meets_the_restricted_security_standard():
+    fetch = documents("models.yaml")[1]["spec"]["template"]
+    for pod in (each["spec"] for each in (*ray_pods(), submitter_pod(), *scheduled_pods(), fetch)):
+        own = pod["securityContext"]
+        assert (own["runAsNonRoot"], own["seccompProfile"]) == (True, {"type": "RuntimeDefault"})
+        for own in (each["securityContext"] for each in (*pod.get("initContainers", ()), *pod["containers"])):
+            assert (own["allowPrivilegeEscalation"], own["capabilities"]) == (False, {"drop": ["ALL"]})
+
+
+def test_the_night_ends_with_the_gate_and_its_absence_is_noticed_apart():
+    literals = documents("kustomization.yaml")[0]["configMapGenerator"][0]["literals"]
+    variables = dict(each.split("=") for each in literals)
+    assert variables["MMSI_OUTPUT"] == variables["MMSI_RUNS"] + "/{date}"
+
+    def parsed(pod):
+        [step] = pod["spec"]["containers"]
+        words = [re.sub(r"\$\((\w+)\)", lambda name: variables[name[1]], w) for w in step["command"] + step["args"]]
+        assert words[:2] == ["mmsi", "compare"]
+        return compare_runs.parse(words[2:])
+
+    gate, age = map(parsed, scheduled_pods())
+    assert (gate.old, gate.baseline, gate.min_accuracy) == (variables["MMSI_RUNS"], variables["MMSI_BASELINE"], 30)
+    assert gate.max_age.days == age.max_age.days == 2
 
 
 def test_the_cluster_names_the_ray_version_that_the_project_needs():

@@ -23,3 +23,9 @@ def test_the_example_command_gives_the_size_that_the_cluster_may_reach():
     )
     assert f"--set cluster.gpus={gpus} --set cluster.cpus={cpus}'" in FILE.read_text()
     assert config["max_workers"] == sum(node["max_workers"] for node in workers)
+
+
+def test_no_node_gets_rays_default_image_and_containers_are_shown_the_gpus():
+    config = yaml.safe_load(FILE.read_text())
+    assert all(node["node_config"]["ImageId"].startswith("ami-") for node in config["available_node_types"].values())
+    assert "--env NVIDIA_VISIBLE_DEVICES=all" in config["docker"]["run_options"]

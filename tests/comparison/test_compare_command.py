@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import date, timedelta
 from xml.etree import ElementTree
 
 import pytest
@@ -44,8 +45,8 @@ def compared(runs, capsys):
 
 @pytest.fixture
 def nights(runs, tmp_path):
-    for name, date in (("bad", "03"), ("good", "01"), ("slip", "02")):
-        shutil.copytree(runs / name, tmp_path / "runs" / f"night-2030-01-{date}")
+    for name, day in (("bad", "03"), ("good", "01"), ("slip", "02")):
+        shutil.copytree(runs / name, tmp_path / "runs" / f"night-2030-01-{day}")
     return tmp_path / "runs"
 
 
@@ -158,8 +159,8 @@ def test_gate_does_not_pass_a_night_that_did_not_finish(compared, nights):
 
 
 def test_the_first_night_passes_with_a_warning(compared, nights):
-    for date in ("01", "02"):
-        shutil.rmtree(nights / f"night-2030-01-{date}")
+    for day in ("01", "02"):
+        shutil.rmtree(nights / f"night-2030-01-{day}")
     code, found = compared(nights, "--gate")
     assert (code, found["warnings"]) == (0, ["There is no earlier complete run yet, so nothing was gated."])
 
@@ -173,10 +174,56 @@ def test_one_run_or_nothing_is_no_prefix(compared):
 
 def test_runs_on_an_object_store_are_made_scored_again_and_gated(bucket, runs, tmp_path, capsys):
     corpus = write_corpus(f"{bucket}/corpus", SAMPLES)
-    for date, name in (("01", "good"), ("02", "bad")):
-        score([corpus, "--predictions", str(runs / f"{name}.csv"), "--output", f"{bucket}/runs/2030-01-{date}"])
+    for day, name in (("01", "good"), ("02", "bad")):
+        score([corpus, "--predictions", str(runs / f"{name}.csv"), "--output", f"{bucket}/runs/2030-01-{day}"])
     score([corpus, f"{bucket}/runs/2030-01-01"])
     assert main([f"{bucket}/runs/", "--gate"]) == 1
     assert storage.read(f"{bucket}/runs/trend.svg").startswith(b"<svg")
     assert main([f"{bucket}/runs/2030-", "--plot", str(tmp_path / "trend.svg")]) == 0
     assert capsys.readouterr().out.count("Accuracy of 2 runs") == 2
+
+
+def dated(runs, folder, **days_ago):
+    """Copies of these runs, which all started just now, under the names of earlier dates."""
+    for name, days in days_ago.items():
+        shutil.copytree(runs / name, folder / str(date.today() - timedelta(days)))
+    return folder
+
+
+@pytest.mark.parametrize("gate", [(), ("--gate",)])
+@pytest.mark.parametrize(
+    ("days", "age", "code"), [(56, "2d", 1), (3, "2d", 1), (1, "2d", 0), (1, "12h", 1), (0, "1h", 0)]
+)
+def test_a_job_that_stopped_running_fires_the_gate(compared, runs, tmp_path, gate, days, age, code):
+    fired, found = compared(dated(runs, tmp_path, slip=days + 1, good=days), *gate, "--max-age", age)
+    assert (fired, ["--max-age" in reason for reason in found["reasons"]]) == (code, [True] * code)
+
+
+def test_nights_that_never_finish_do_not_make_the_newest_run_young(runs, tmp_path, capsys):
+    dated(runs, tmp_path, good=9, slip=0)
+    edit_record(tmp_path / str(date.today()), status="error")
+    assert main([str(tmp_path), "--max-age", "2d"]) == 1
+    assert "days old, more than --max-age 2d" in capsys.readouterr().out
+    with pytest.raises(Refusal, match="not complete"):
+        main([str(tmp_path), "--min-accuracy", "40"])
+
+
+def test_a_regression_stays_red_against_a_baseline(compared, runs, nights):
+    shutil.copytree(runs / "bad", nights / "night-2030-01-04")
+    assert [compared(nights, "--gate", *more)[0] for more in ((), ("--baseline=",))] == [0, 0]
+    code, found = compared(nights, "--baseline", "good")
+    assert (code, found["regression"], found["comparison"]["old"]["run"]) == (1, True, str(runs / "good"))
+    assert [compared(new, "--baseline", "good")[0] for new in ("bad", "slip")] == [1, 0]
+
+
+def test_a_floor_holds_for_two_runs_and_for_a_prefix(compared, nights):
+    assert [compared("bad", "bad", "--min-accuracy", floor)[0] for floor in ("50", "50.1%")] == [0, 1]
+    code, found = compared(nights, "--min-accuracy", "60")
+    assert (code, found["reasons"]) == (1, ["mean accuracy is 50%, below --min-accuracy 60"])
+
+
+@pytest.mark.parametrize("age", ["2", "2w", "-1d", "nand"])
+def test_an_age_needs_its_unit(runs, age, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([str(runs), f"--max-age={age}"])
+    assert "such as 36h or 2d" in capsys.readouterr().err
