@@ -19,11 +19,18 @@ from mmsi.settings.reasoning import ReasoningSettings
 
 _FIRST_WAIT, _LONGEST_BACK_OFF = 1.0, 30.0
 _LONGEST_RETRY_AFTER = 300.0  # A server that asks for more has run out of quota, and is not just busy.
-_TRANSIENT = {408, 409, 429, 500, 502, 503, 504, 529}
+_TRANSIENT = {408, 409, 425, 429, *range(500, 600)} - {501}
+_OUT_OF_CREDIT = 402
+_BROKEN_OFF = ("abort", "error")  # Finish reasons of a server that gave up midway.
+# Gemini's "retryDelay": "58s", or OpenAI's "Please try again in 1m30s".
+_DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )((?:\d+(?:\.\d+)?(?:ms|[hms]))+)", re.I)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_NO_ROOM_TO_REPLY = re.compile(r"max_tokens or model output limit was reached", re.I)
 _TOO_LONG = re.compile(
     r"context (length|size|window)|maximum (model )?length|exceeds the maximum number of tokens", re.I
 )
 _UNSUPPORTED = re.compile(r"not supported", re.I)  # llama.cpp says so with a 500.
+_UNSUPPORTED_FIELD = re.compile(r"unsupported|not support|use .?max_completion_tokens", re.I)
 
 
 class Rejected(SampleError):
@@ -32,6 +39,13 @@ class Rejected(SampleError):
 
 class TooLong(Rejected):
     """The request does not fit the model's context, or the server's limit on size."""
+
+
+class CutOff(Rejected):
+    """The reply reached its limit before it held anything of use."""
+
+    def __init__(self) -> None:
+        super().__init__("the reply was cut off before its answer. Raise reasoning.max_new_tokens.")
 
 
 class _Transient(Exception):
@@ -49,15 +63,34 @@ class ChatClient:
         self._session.auth = self._sign
         self._session.mount(f"{settings.url}/", HTTPAdapter(pool_maxsize=settings.concurrency))
         self._paused_until = 0.0  # A rate limit holds for all of the actor's threads.
+        # OpenAI's reasoning models have another name for the one, and refuse the other.
+        self._limit_name, self.takes_temperature = "max_tokens", True
 
     def complete(self, body: dict[str, Any]) -> dict[str, Any]:
+        while True:
+            sent = {self._limit_name if name == "max_tokens" else name: value for name, value in body.items()}
+            if not self.takes_temperature:
+                sent.pop("temperature", None)
+            try:
+                return self._with_retries(sent)
+            except Rejected as error:
+                if not _UNSUPPORTED_FIELD.search(str(error)):
+                    raise
+                if "max_tokens" in sent and "max_completion_tokens" in str(error):
+                    self._limit_name = "max_completion_tokens"
+                elif "temperature" in sent and "temperature" in str(error):
+                    self.takes_temperature = False
+                else:
+                    raise
+
+    def _with_retries(self, body: dict[str, Any]) -> dict[str, Any]:
         tries = self._settings.retries + 1
         stop, retry = stop_after_attempt(tries), retry_if_exception_type(_Transient)
         wait = wait_exponential(_FIRST_WAIT, _LONGEST_BACK_OFF) + wait_random(0, _FIRST_WAIT / 2)
         try:
             return Retrying(time.sleep, stop, wait, retry, reraise=True)(self._post, body)
         except _Transient as problem:
-            raise SampleError(f"after {tries} tries, the endpoint {problem}") from None
+            raise SampleError(f"after {tries} tries, the endpoint {problem}", transient=True) from None
 
     def _post(self, body: dict[str, Any]) -> dict[str, Any]:
         if (pause := self._paused_until - time.monotonic()) > 0:
@@ -73,9 +106,9 @@ class ChatClient:
         if response.status_code == 200:
             return self._completion(response)
         problem = self._transient_problem(response, str(body["model"]))
-        asked = retry_after(response.headers.get("Retry-After", "0"))
+        asked = max(retry_after(response.headers.get("Retry-After", "0")), delay_in(response.text))
         if asked > _LONGEST_RETRY_AFTER:
-            raise SampleError(f"the endpoint asks to wait {asked:.0f} s, and {problem}")
+            raise SampleError(f"the endpoint asks to wait {asked:.0f} s, and {problem}", transient=True)
         self._paused_until = max(self._paused_until, time.monotonic() + asked)
         raise _Transient(problem)
 
@@ -85,8 +118,14 @@ class ChatClient:
         return request
 
     def _completion(self, response: requests.Response) -> dict[str, Any]:
-        with suppress(ValueError, LookupError, TypeError):
+        try:
             completion = response.json()
+        except ValueError:  # Half a reply, or a proxy's page.
+            raise _Transient(f"sent what is not a chat completion: {self._quote(response)}") from None
+        with suppress(LookupError, TypeError, AttributeError):
+            # Gateways send 200 at once, and so can report the model's fault only in the body.
+            if completion.get("error") or completion["choices"][0].get("finish_reason") in _BROKEN_OFF:
+                raise _Transient(f"broke off its reply: {self._quote(response)}")
             if isinstance(completion["choices"][0]["message"], dict):
                 return completion
         raise Rejected(f"the endpoint's reply is not a chat completion: {self._quote(response)}")
@@ -105,6 +144,10 @@ class ChatClient:
                 f"{settings.url} does not serve {model}. It {problem}. "
                 "Check reasoning.model, and that reasoning.url is the base URL, which usually ends in /v1."
             )
+        if status == _OUT_OF_CREDIT:
+            raise SampleError(f"the endpoint {problem}", transient=True)
+        if _NO_ROOM_TO_REPLY.search(response.text):
+            raise CutOff
         if status == 413 or (status != 429 and _TOO_LONG.search(response.text)):
             raise TooLong(f"the prompt is too long, and the endpoint {problem}")
         if status not in _TRANSIENT or (status == 500 and _UNSUPPORTED.search(response.text)):
@@ -115,6 +158,12 @@ class ChatClient:
         """Some servers repeat the key that they refuse."""
         text = response.text.replace(self._key, "(key)") if self._key else response.text
         return " ".join(text.split())[:300]
+
+
+def delay_in(body: str) -> float:
+    """The longest wait that an error's text asks for, in seconds."""
+    parts = (re.findall(r"([\d.]+)([a-z]+)", delay.lower()) for delay in _DELAY.findall(body))
+    return max((sum(float(count) * _SECONDS[unit] for count, unit in each) for each in parts), default=0)
 
 
 def retry_after(header: str) -> float:

@@ -33,7 +33,8 @@ class Describer:
         for (key, frame), response in zip(new.items(), responses, strict=True):
             if isinstance(response, SampleError) or response.frames_dropped:
                 why = response if isinstance(response, SampleError) else "it does not fit reasoning.context."
-                raise SampleError(f"the frame at {frame.time:.1f} s could not be described: {why}")
+                transient = isinstance(response, SampleError) and response.transient
+                raise SampleError(f"the frame at {frame.time:.1f} s could not be described: {why}", transient=transient)
             objects = self._detect(frame) if self._detect else ()
             found[key] = self._known.put(key, Description(frame.time, response.drafts[0].text, objects))
         return [replace(found[key], time=frame.time) for key, frame in zip(keys, frames, strict=True)]

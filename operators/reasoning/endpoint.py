@@ -1,6 +1,7 @@
 """The back end for an OpenAI-compatible server: vLLM, SGLang, llama.cpp, Gemini."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,13 +12,14 @@ from PIL import Image
 from mmsi.errors import ModelError, SampleError
 from mmsi.media import SAMPLE_RATE, Frame, Sound
 from mmsi.reasoning.conversation import Draft, Footage, Prompt, Request, Response
-from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN, before_answer
+from mmsi.reasoning.replies import ANSWER_CLOSE, ANSWER_OPEN, before_answer, is_complete
 from mmsi.settings.reasoning import ReasoningSettings
-from operators.reasoning.chat_client import ChatClient, Rejected, TooLong
+from operators.reasoning.chat_client import ChatClient, CutOff, Rejected, TooLong
 from operators.reasoning.messages import Json, MessageWriter
 from operators.reasoning.references import StoredReferences
 
 _TOP_TOKENS = 20  # The most that vLLM lists by default.
+_ONLY_A_TRACE = re.compile(r"(<think>((?!</think>).)*(</think>)?)?", re.S)
 _PROBE_PROMPT = Prompt("You are a helpful assistant.", (), ("Say hello.",))
 
 
@@ -27,6 +29,7 @@ class Endpoint:
         self._client = client or ChatClient(settings)
         self._messages = MessageWriter(StoredReferences(), "video" in settings.media, settings.cache_gb * 2**30)
         self._can_score = self._takes_seed = False
+        self._warnings: list[str] = []
         self._start()
 
     @property
@@ -35,7 +38,7 @@ class Endpoint:
 
     @property
     def details(self) -> Mapping[str, object]:
-        return {"backend": "openai", "scores_candidates": self._can_score}
+        return {"backend": "openai", "scores_candidates": self._can_score, "warnings": self._warnings}
 
     def __call__(self, requests: Sequence[Request]) -> list[Response | SampleError]:
         with ThreadPoolExecutor(self._settings.concurrency, thread_name_prefix="request") as workers:
@@ -48,14 +51,23 @@ class Endpoint:
     def _probe(self) -> bool:
         """Whether the server can score candidates. Raises ModelError for what would fail every request."""
         settings = self._settings
+        adapters = sorted(set(filter(None, (settings.adapter, *settings.adapters.values()))))
         try:
-            for adapter in {settings.adapter, *settings.adapters.values()} - {None}:
+            for adapter in adapters:
                 self._send_probe(_PROBE_PROMPT, adapter)
-            can_score = self._continues_replies(self._send_probe(_PROBE_PROMPT))
+            base = self._continuation(self._send_probe(_PROBE_PROMPT))
             self._check_media()
+            self._warnings = [
+                f"{settings.url} gives the same token probabilities with the adapter {adapter} as without. For vLLM, "
+                "serve what `mmsi export ADAPTER --format vllm` writes."
+                for adapter in adapters
+                if base and _next_tokens(self._continue_probe(adapter)) == base
+            ]
         except SampleError as error:
             raise ModelError(f"cannot use {settings.model} at {settings.url} (reasoning.url): {error}") from None
-        return can_score
+        if not self._client.takes_temperature:
+            self._warnings.append(f"{settings.model} takes no temperature, so its replies are sampled at its own.")
+        return bool(base)
 
     def _fitted(self, request: Request) -> Response | SampleError:
         """Only the server can count its tokens, so the frames are halved until it takes the prompt."""
@@ -71,14 +83,20 @@ class Endpoint:
 
     def _respond(self, body: Json, request: Request) -> Response:
         direct = self._scores(body, "", request.options) if request.score_directly else None
-        drafts = []
+        drafts, useless = [], 0
         for seed in request.seeds or (() if direct else (None,)):
-            draft = self._write(body, seed)
+            draft, is_cut = self._write(body, seed)
             scores = self._scores(body, before_answer(draft.text), request.options) if request.score_drafts else None
             drafts.append(replace(draft, scores=scores))
+            # A trace that is cut off can still be scored, and a list of events is still worth its start.
+            answers = is_complete(draft.text) if request.options else _ONLY_A_TRACE.fullmatch(draft.text) is None
+            useless += is_cut and not (scores or answers)
+        if drafts and useless == len(drafts):
+            raise CutOff
         return Response(direct, tuple(drafts))
 
-    def _write(self, body: Json, seed: int | None) -> Draft:
+    def _write(self, body: Json, seed: int | None) -> tuple[Draft, bool]:
+        """With whether it ended at the limit."""
         settings = self._settings
         body = {
             **body,
@@ -88,11 +106,13 @@ class Endpoint:
         if seed is not None and self._takes_seed:
             body["seed"] = seed
         completion = self._client.complete(body)
-        message = completion["choices"][0]["message"]
+        message, ending = completion["choices"][0]["message"], completion["choices"][0].get("finish_reason")
+        if ending == "content_filter":
+            raise Rejected("the endpoint's content filter withheld the reply")
         # A server with a reasoning parser returns the trace in a field of its own.
         trace = message.get("reasoning_content") or message.get("reasoning")
         text = (f"<think>{trace}</think>" if trace else "") + str(message.get("content") or "")
-        return Draft(text.encode(errors="replace").decode().strip(), None, *_tokens(completion))
+        return Draft(text.encode(errors="replace").decode().strip(), None, *_tokens(completion)), ending == "length"
 
     def _scores(self, body: Json, trace: str, options: Sequence[str]) -> tuple[float, ...] | None:
         """Each option's probability as the answer after `trace`. None if the server lists none of them."""
@@ -126,17 +146,23 @@ class Endpoint:
         return {"model": adapter or self._settings.model, **self._messages(prompt)}
 
     def _send_probe(self, prompt: Prompt, adapter: str | None = None) -> Json:
-        return self._client.complete({**self._body(prompt, adapter), "max_tokens": 16})
-
-    def _continues_replies(self, probed: Json) -> bool:
-        """Whether the server lists likely tokens, and continues a partial reply instead of starting a new one."""
         try:
-            continued = self._client.complete(_continuing(self._body(_PROBE_PROMPT), "Hello"))
+            return self._client.complete({**self._body(prompt, adapter), "max_tokens": 16, "temperature": 0})
+        except CutOff:  # A model that thinks first.
+            return {}
+
+    def _continue_probe(self, adapter: str | None = None) -> Json:
+        return self._client.complete(_continuing(self._body(_PROBE_PROMPT, adapter), "Hello"))
+
+    def _continuation(self, probed: Json) -> list[tuple[str, float]]:
+        """The likely tokens after a partial reply. None if the server lists none, or starts a new reply instead."""
+        try:
+            continued = self._continue_probe()
         except Rejected:
-            return False
+            return []
         before, after = ((one.get("usage") or {}).get("prompt_tokens") or 0 for one in (probed, continued))
         # A new turn costs three tokens or more, beside the word.
-        return bool(_next_tokens(continued)) and 0 < before < after < before + 4
+        return _next_tokens(continued) if 0 < before < after < before + 4 else []
 
     def _check_media(self) -> None:
         frame = Frame.from_image(Image.new("RGB", (112, 112), "grey"), 0.0)

@@ -55,7 +55,8 @@ class FindEvents:
     def _result(self, question: Question, outcome: Response | SampleError) -> Result:
         clip = question.clip
         if isinstance(outcome, SampleError):
-            return Result(clip.sample_id, clip.task, question.cues, failure=Failure("reasoning", str(outcome)))
+            failure = Failure("reasoning", str(outcome), outcome.transient)
+            return Result(clip.sample_id, clip.task, question.cues, failure=failure)
         return Result(clip.sample_id, clip.task, question.cues, answer_of(clip, outcome, self._settings.temporal))
 
 

@@ -41,7 +41,7 @@ class MeteredEndpoint(Endpoint):
         self._verified = True
         return response
 
-    def _write(self, body: Json, seed: int | None) -> Draft:
+    def _write(self, body: Json, seed: int | None) -> tuple[Draft, bool]:
         try:
             return super()._write(body, seed)
         except Rejected as error:

@@ -16,7 +16,6 @@ from mmsi.settings import Settings
 from mmsi.stages.reasoner_inputs import shown
 from mmsi.stages.registry import plugin_cues
 from mmsi.traces.trace import Attempt, Trace
-from operators.reasoning.chat_client import Rejected
 from operators.reasoning.operator import Reason
 from operators.runtime import Runtime
 from operators.teacher.endpoint import MeteredEndpoint
@@ -83,8 +82,7 @@ class Teach(Reason):
                 return
             for sample, response in zip(samples, responses, strict=True):
                 if isinstance(response, SampleError):
-                    # An endpoint that was busy or out of quota says nothing about the sample.
-                    sample.end(Failure("reasoning", str(response), self._remote and not isinstance(response, Rejected)))
+                    sample.end(Failure("reasoning", str(response), response.transient))
                 else:
                     self._judge("submit", self._attempt(sample, response))
 

@@ -32,6 +32,24 @@ def says(text, prompt_tokens=10, top=None, **message):
     return 200, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}}, {}
 
 
+def ends(text, finish_reason):
+    return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}, {}
+
+
+def like_openais_reasoning_models(body):
+    if "max_tokens" in body:
+        told = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    elif "temperature" in body:
+        told = "Unsupported value: 'temperature' does not support 0 with this model."
+    elif "continue_final_message" in body:
+        told = "Unknown parameter: 'continue_final_message'."
+    elif body["max_completion_tokens"] < 100:
+        told = "Could not finish the message because max_tokens or model output limit was reached."
+    else:
+        return says("<answer>Player2</answer>")
+    return 400, {"error": {"message": told}}, {}
+
+
 def like_gemini(body):
     if unknown := body.keys() - {"model", "messages", "max_tokens", "temperature"}:
         return 400, {"error": f"Unknown name {unknown}"}, {}
@@ -160,6 +178,38 @@ def test_waits_grow_and_honour_retry_after(server):
     assert third + rest_of_asked == pytest.approx(47)
 
 
+def test_a_delay_in_the_body_is_waited_out(server):
+    operator, info = connect(server), {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "58s"}
+    limited = 429, [{"error": {"code": 429, "message": "Please retry in 58.2s.", "details": [info]}}], {}
+    server.respond = lambda body: limited if sum(server.waits) < 58 else like_gemini(body)
+    assert operator([question()])[0].answer.answer == "Cy"
+    assert (len(server.seen), sum(server.waits)) == (2, pytest.approx(58.2))
+
+
+def test_a_reasoning_model_of_openais_gets_the_fields_that_it_takes(server):
+    server.respond = like_openais_reasoning_models
+    operator = connect(server)
+    assert operator([question()])[0].answer.answer == "Cy"
+    assert [request.body["max_completion_tokens"] for request in server.seen] == [768]
+    assert operator.details["warnings"] == ["m takes no temperature, so its replies are sampled at its own."]
+
+
+def test_a_cut_reply_stands_if_it_holds_its_answer_or_can_be_scored(server):
+    operator = connect(server)
+    server.respond = lambda body: ends("<answer>Player2</answer> since", "length")
+    assert operator([question()])[0].answer.answer == "Cy"
+    server.respond = like_vllm
+    operator = connect(server, depth="free")
+    server.respond = lambda body: like_vllm(body) if "logprobs" in body else ends("<think>Hm.</think>", "length")
+    assert operator([question()])[0].answer.answer == "Cy"
+
+
+def test_an_adapter_that_changes_nothing_is_warned_of(server):
+    server.respond = lambda body: says("", 11, {"!": 0.5}) if body["model"] == "works" else like_vllm(body)
+    [warning] = connect(server, adapters={"sti": "works", "pcr": "ignored"}).details["warnings"]
+    assert "with the adapter ignored as without" in warning
+
+
 def test_retry_after_may_be_a_date_or_nonsense():
     soon = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
     assert chat_client.retry_after(soon) == pytest.approx(3600, abs=600)
@@ -168,20 +218,28 @@ def test_retry_after_may_be_a_date_or_nonsense():
 
 
 @pytest.mark.parametrize(
-    ("reply", "tries", "reason"),
+    ("reply", "tries", "reason", "passes"),
     [
-        ((500, {"error": "boom"}, {}), 3, "after 3 tries, the endpoint answered 500"),
-        ((400, {"error": f"blocked for {KEY}"}, {}), 1, "blocked for (key)"),
-        ((429, {}, {"Retry-After": "86400"}), 1, "asks to wait 86400 s"),
-        ((200, {"choices": []}, {}), 1, "not a chat completion"),
-        ((400, {"error": "This model's maximum context length is 9"}, {}), 1, "too long"),
+        ((500, {"error": "boom"}, {}), 3, "after 3 tries, the endpoint answered 500", True),
+        ((524, {}, {}), 3, "answered 524", True),
+        ((429, {}, {"Retry-After": "86400"}), 1, "asks to wait 86400 s", True),
+        ((429, {"error": {"message": "Please try again in 1h2m3.5s."}}, {}), 1, "asks to wait 3724 s", True),
+        ((402, {"error": "no credit"}, {}), 1, "no credit", True),
+        ((200, {"error": {"code": 502}}, {}), 3, "broke off", True),
+        (ends("<answer>Play", "abort"), 3, "broke off", True),
+        ((400, {"error": f"blocked for {KEY}"}, {}), 1, "blocked for (key)", False),
+        ((200, {"choices": []}, {}), 1, "not a chat completion", False),
+        ((400, {"error": "This model's maximum context length is 9"}, {}), 1, "too long", False),
+        (ends(None, "length"), 1, "Raise reasoning.max_new_tokens", False),
+        (ends("<think>Player1 or Player2", "length"), 1, "Raise reasoning.max_new_tokens", False),
+        (ends("", "content_filter"), 1, "content filter", False),
     ],
 )
-def test_a_failed_request_costs_its_sample_alone(server, reply, tries, reason):
+def test_a_failed_request_costs_its_sample_alone_and_a_passing_fault_is_marked(server, reply, tries, reason, passes):
     operator = connect(server, retries=2, concurrency=1)
     server.respond = lambda body: reply if "and more" in str(body) else like_gemini(body)
     failed, other = operator([question(seed=1), question()])
-    assert reason in failed.failure.reason
+    assert (reason in failed.failure.reason, failed.failure.transient) == (True, passes)
     assert (other.answer.answer, len(server.seen)) == ("Cy", tries + 1)
 
 
@@ -191,7 +249,7 @@ def test_a_request_that_hangs_times_out(server):
     server.respond = lambda body: released.wait() and (None, None, None)
     failure = operator([question()])[0].failure
     released.set()
-    assert "did not answer within 1 s" in failure.reason
+    assert ("did not answer within 1 s" in failure.reason, failure.transient) == (True, True)
 
 
 def test_frames_are_dropped_until_the_server_takes_the_prompt(server):
