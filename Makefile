@@ -1,6 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -c constraints.txt
+CUDA := $(if $(shell command -v nvidia-smi),cuda)
 
 .PHONY: demo test test-quick lint bench
 
@@ -28,9 +29,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e .
+	$(INSTALL) -e '.$(CUDA:%=[%])'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[paper,serve,meteor,dev]' -e examples/loudness
+	$(INSTALL) -e '.[$(CUDA:%=%,)paper,serve,meteor,mlflow,dev]' -e examples/loudness
 	touch $@ .venv/.core

@@ -24,6 +24,7 @@ COMMANDS = {
     "serve": ("serve", "answer one clip at a time, over HTTP"),
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),
+    "doctor": ("run_doctor", "check that a profile can run on this machine or cluster"),
     "fit-prior": ("fit_prior", "fit the turn-taking prior on a corpus's train split"),
     "assemble-timechat": ("assemble_timechat", "make a TimeChat model's folder"),
 }

@@ -67,6 +67,10 @@ class ClusterSettings(Section):
     """CPUs that an autoscaling cluster may grow to. By default, those that are up."""
     gpus: int | None = Field(default=None, ge=0)
     """GPUs that an autoscaling cluster may grow to. By default, those that are up."""
+    max_wait: float = Field(default=1800, gt=0)
+    """Seconds that a job stands still, for want of CPUs or GPUs, before it gives up."""
+    pretend_gpus: bool = False
+    """The GPUs that Ray lists are not real, so a model that is given one may run on the CPU."""
 
 
 class Settings(Section):
