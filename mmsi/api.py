@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     max_failures: int | float | str
     retry_failed: bool
     overwrite: bool
+    track: Literal["mlflow"] | None
 
 
 class Run:
