@@ -45,16 +45,36 @@ class Contest:
     batch_size: int
 
 
-def whisper(folder: Path, batch_size: int) -> Contest:
-    import whisper as library
-    from whisper.model import ModelDimensions, Whisper
+def shrink() -> None:
+    """To sizes that take seconds on a CPU, and so only show that the code runs."""
+    global WHISPER, ECAPA, YOLO
+    narrow = {key: 16 if "state" in key else 2 for key in WHISPER if key.endswith(("state", "head", "layer"))}
+    WHISPER, ECAPA, YOLO = WHISPER | narrow | {"n_text_ctx": 24}, tiny_speech.ECAPA_SIZES, "yolov8n.yaml"
 
-    from operators.asr.operator import load_recogniser
+
+def save_whisper(file: Path) -> Any:
+    from whisper.model import ModelDimensions, Whisper
 
     model = Whisper(ModelDimensions(**WHISPER))
     torch.nn.init.normal_(model.decoder.positional_embedding, std=0.02)  # The library leaves it uninitialised.
-    torch.save({"dims": WHISPER, "model_state_dict": model.half().state_dict()}, folder / "whisper.pt")
-    model = model.float().to(hardware.device())
+    torch.save({"dims": WHISPER, "model_state_dict": model.half().state_dict()}, file)
+    return model
+
+
+def save_yolo(file: Path) -> None:
+    from operators.people.yolo import import_ultralytics
+
+    model = import_ultralytics().nn.tasks.DetectionModel(YOLO, verbose=False)
+    model.names[0] = "person"
+    torch.save({"model": model.half(), "train_args": {"task": "detect", "imgsz": 640}}, file)
+
+
+def whisper(folder: Path, batch_size: int) -> Contest:
+    import whisper as library
+
+    from operators.asr.operator import load_recogniser
+
+    model = save_whisper(folder / "whisper.pt").float().to(hardware.device())
     options = library.DecodingOptions(fp16=torch.cuda.is_available())
 
     def plain(waveform: Any) -> object:
@@ -84,11 +104,8 @@ def yolo(folder: Path, batch_size: int) -> Contest:
     from operators.people.models import load_detector
     from operators.people.yolo import import_ultralytics
 
-    library, file = import_ultralytics(), folder / "yolo.pt"
-    model = library.nn.tasks.DetectionModel(YOLO, verbose=False)
-    model.names[0] = "person"
-    torch.save({"model": model.half(), "train_args": {"task": "detect", "imgsz": 640}}, file)
-    theirs = library.YOLO(file)
+    save_yolo(file := folder / "yolo.pt")
+    theirs = import_ultralytics().YOLO(file)
     ours = load_detector(_SETTINGS.people.model_copy(update={"detector": str(file)}), Runtime())
     return Contest(
         lambda random: noise_picture(random, (1280, 720)),
@@ -157,7 +174,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=MODELS, action="append", help="repeatable; by default, all")
     parser.add_argument("--batches", type=int, default=4 if on_gpu else 1)
+    parser.add_argument("--tiny", action="store_true", help="small models, to see that it runs")
     arguments = parser.parse_args(argv)
+    if arguments.tiny:
+        shrink()
     threads = torch.get_num_threads()
     plan = plan_pools([Node(threads, int(on_gpu))], ["asr", "speaker", "people"], _SETTINGS, samples=1)
     batch_sizes = {pool.stage: pool.batch_size for pool in plan.pools}

@@ -1,4 +1,4 @@
-"""Write a run, or a corpus, in a format that other tools read."""
+"""Write a run, a corpus or an adapter in a format that other tools read."""
 
 import argparse
 import datetime
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("source", metavar="RUN", help="a run's folder or URI; for a training set, a corpus or a labelling run")
+    add("source", metavar="RUN", help="a run's folder or URI; for a training set, a corpus; for vllm, an adapter")
     add("--format", metavar="NAME", required=True, type=_canonical, choices=FORMATS, help="one of those below")
     add("--output", metavar="URI", help="where the files go (default RUN/exports/NAME); {date} becomes today's date")
     return parser

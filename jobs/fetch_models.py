@@ -30,10 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     settings = loading.load(profile, options.overrides_from(arguments))
     stages = (*BUILT_IN, *settings.stages)
     pinned = models.pin(stages, settings, tasks=())
-    runtime = Runtime(threads=2, revisions=pinned.revisions_by_name)
     # Loading each operator fetches exactly what a run would, converts what needs it, and proves that it loads.
     for stage in stages:
         say(f"Loading the {stage} stage.")
+        gpus = 0 if getattr(settings, stage).gpus == 0 else None
+        runtime = Runtime(threads=2, revisions=pinned.revisions_by_name, gpus=gpus)
         operator = Isolated(OperatorSpec(stage, registry.get(stage).operator, pinned.settings, runtime, deadline=0))
         operator.start()
         operator.close()

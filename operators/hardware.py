@@ -3,12 +3,15 @@
 import torch
 
 from mmsi.errors import Refusal
+from operators import gpus
 from operators.quick_layers import Arithmetic
+
+# cuDNN's attention, which torch prefers on recent GPUs, builds a plan for every new length, and lengths never repeat.
+torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def device() -> torch.device:
-    # Ray can hand out a logical GPU on a node that has none, so only torch's word counts.
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if gpus.allowed.get() and torch.cuda.is_available() else "cpu")
 
 
 def number_type(setting: str, *, on_gpu: torch.dtype = torch.float32) -> torch.dtype:
@@ -17,7 +20,7 @@ def number_type(setting: str, *, on_gpu: torch.dtype = torch.float32) -> torch.d
         raise Refusal("dtype=int8 is only for the faster-whisper back end. Use auto, float32, float16 or bfloat16.")
     if setting != "auto":
         return getattr(torch, setting)
-    if torch.cuda.is_available():
+    if device().type == "cuda":
         emulated = on_gpu == torch.bfloat16 and not torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.float16 if emulated else on_gpu
     return torch.float32
@@ -26,7 +29,7 @@ def number_type(setting: str, *, on_gpu: torch.dtype = torch.float32) -> torch.d
 def quick_arithmetic(setting: str) -> Arithmetic | None:
     """What `auto` allows a vision model's matrix products on a CPU. None: they stay in the model's own type."""
     instructions = torch.backends.cpu.get_cpu_capability()
-    if setting != "auto" or torch.cuda.is_available() or instructions not in ("AVX2", "AVX512"):
+    if setting != "auto" or device().type == "cuda" or instructions not in ("AVX2", "AVX512"):
         return None
     # Without native instructions bf16 is many times slower than fp32.
     return "bfloat16" if instructions == "AVX512" and torch.cpu._is_avx512_bf16_supported() else "int8"

@@ -19,6 +19,7 @@ class Runtime:
     threads: int = 1
     revisions: Mapping[str, str] = field(default_factory=dict)  # By model name: every actor loads the same files.
     service: Service | None = None
+    gpus: float | None = None  # Above 0 it must use a GPU, and at 0 it must not. None: it uses what it finds.
 
     def fetch(self, name: str, setting: str, patterns: Sequence[str] = checkpoints.HUB_FILES) -> Path:
         return checkpoints.fetch(name, setting, self.revisions.get(name), patterns)

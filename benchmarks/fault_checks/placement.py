@@ -15,7 +15,7 @@ def check(folder: Path) -> dict[str, Any]:
 
 def check_on(cluster: RayCluster, folder: Path) -> dict[str, Any]:
     """`cluster` has one node, with two CPUs. The run is left in `folder / "run"`."""
-    settings: dict[str, object] = {"allow_random_weights": True}
+    settings: dict[str, object] = {"allow_random_weights": True, "cluster.pretend_gpus": True}
     for builder in (tiny_speech, tiny_people, tiny_reasoning):
         settings |= builder.paper_overrides(folder)
     # The speaker pool wants more CPUs than the GPU node has, and every other pool a GPU.

@@ -12,5 +12,6 @@ FORMATS = {
     "preview": ("jobs.exports.preview", "a video a recording, with names, boxes and subtitles burnt in"),
     "llama-factory": ("jobs.exports.llama_factory", "a corpus as a training set for LLaMA-Factory"),
     "timeit": ("jobs.exports.timeit", "a corpus's temporal samples as TimeIT instructions"),
+    "vllm": ("jobs.exports.vllm", "a LoRA adapter for Qwen2.5-Omni, under the names that vLLM loads"),
 }
 ALIASES = {"webvtt": "vtt"}

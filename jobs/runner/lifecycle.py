@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, NoReturn
 
+from jobs.runner import tracking
 from jobs.runner.console import say
 from jobs.runner.options import Request
 from jobs.runner.writer import RunWriter
@@ -92,8 +93,16 @@ class Outcome(Generic[R]):
 
 def run(job: Job[R], began: float | None = None) -> Outcome[R]:
     """`began` is when the command started, by `time.monotonic`."""
-    began = began or time.monotonic()
+    ended = _run(job, began or time.monotonic())
+    if job.request.track:  # Also a run that was complete, so that repeating the command makes up for an outage.
+        tracking.log(ended.run, ended.record)
+    return ended
+
+
+def _run(job: Job[R], began: float) -> Outcome[R]:
     with closing(job):
+        if job.request.track:
+            tracking.require(job.request.track)
         if (resumed := continued(job)) and job.is_finished(resumed):
             say(f"This {job.NOUN} is complete, and nothing has changed.")
             return outcome(job, resumed)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from mmsi.run.failure_budget import FailureBudget
 from mmsi.tasks import TASKS
 
+TRACKERS = ("mlflow",)
 _DEFAULT_BUDGET = FailureBudget(0.05, is_share=True)
 
 
@@ -25,6 +26,7 @@ class Request:
     max_failures: FailureBudget = _DEFAULT_BUDGET
     retry_failed: bool = False
     overwrite: bool = False
+    track: str | None = None
 
 
 T = TypeVar("T", bound=Request)
@@ -71,6 +73,7 @@ def add_resume_options(parser: argparse.ArgumentParser) -> None:
     add("--max-failures", metavar="N|P%", type=_budget, default=_DEFAULT_BUDGET, help="exit 3 past this (default 5%%)")
     add("--retry-failed", action="store_true", help="try the stored failures again")
     add("--overwrite", action="store_true", help="discard the results in the output, and start again")
+    add("--track", choices=TRACKERS, help="log the finished run to the server in MLFLOW_TRACKING_URI")
 
 
 def overrides_from(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from jobs.runner.console import Progress, say
@@ -18,6 +19,8 @@ from operators.execution.batch import Batch
 from operators.execution.executor import Executor
 from operators.execution.pipeline import Pipeline
 
+_MOST_CHANGES = 2  # Of the pools, in one pass. Each loads every model again.
+
 
 class Pass(ABC):
     TITLE: str
@@ -25,7 +28,8 @@ class Pass(ABC):
 
     def __init__(self, writer: RunWriter[Any], executor: Executor, pipeline: Pipeline) -> None:
         self.writer, self.executor, self.pipeline = writer, executor, pipeline
-        self.progress = Progress(self.TITLE, self.count_pending(), self.UNIT)
+        self.progress = Progress(self.TITLE, self.count_pending(), self.UNIT, executor.status)
+        self._changes_left, self._told = _MOST_CHANGES, set[str]()
 
     @abstractmethod
     def count_pending(self) -> int: ...
@@ -55,18 +59,38 @@ class Pass(ABC):
                     return True
                 if singly:
                     say(f"{pending:,} {self.UNIT}s were lost with their worker. Trying each alone.")
-                stream = self.executor.stream(self.pipeline, self.batches(singly), samples=pending, singly=singly)
-                with closing(stream):
-                    if not all(self.take(self.checked(batch)) for batch in stream):
-                        return False
+                if not self._stream(singly):
+                    return False
             reason = f"its worker was lost each time that it was tried. {self.executor.last_error}"
             self.give_up(storage.redact(reason.strip()))
         return True
+
+    def _stream(self, singly: bool) -> bool:
+        """Starts again with other pools if the stages' times show that this is clearly quicker."""
+        plan, progress = None, self.progress
+        stream = self.executor.stream(self.pipeline, self.batches(singly), samples=self.count_pending(), singly=singly)
+        with closing(stream):
+            for batch in stream:
+                if not self.take(self.checked(batch)):
+                    return False
+                may_change = self._changes_left and not singly and progress.done < progress.total
+                if may_change and (plan := self.executor.better_plan(self.pipeline, progress.total - progress.done)):
+                    break
+        if plan is None:
+            return True
+        say(f"Pools, sized anew from the stages' times: {plan}.")
+        self.pipeline, self._changes_left = replace(self.pipeline, plan=plan), self._changes_left - 1
+        self.executor.keep(())
+        self.writer.begin_work(plan)
+        return self._stream(singly)
 
     def checked(self, batch: Batch) -> Batch:
         if batch.refusal:
             raise ModelError(batch.refusal)
         self.writer.note(batch.timings)
+        for warning in {each for timing in batch.timings for each in timing.details.get("warnings", ())} - self._told:
+            self._told.add(warning)
+            say(f"Warning: {warning}")
         return batch
 
 

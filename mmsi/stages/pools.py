@@ -10,7 +10,8 @@ from mmsi.settings.base import StageSettings
 from mmsi.stages import registry
 from mmsi.stages.declarations import Resources
 
-_PERCEPTION_SHARE = 1 / 5  # Of a clip's time in the paper; reasoning takes the rest.
+_PERCEPTION_SHARE = 1 / 5  # Of a clip's time in the paper: the first guess, until the stages have been timed.
+_WORTH_CHANGING = 0.9  # Stage times vary by about a tenth.
 _CPUS_A_SET = 8  # Without GPUs, one actor of each pool for so many CPUs...
 _GIB_A_SET = 8  # ...and so much memory.
 _DECODE_SHARE = 1 / 8  # Of the CPUs, kept from the pools.
@@ -33,9 +34,12 @@ class Pool:
     batch_size: int
     threads: int
 
+    @property
+    def each(self) -> str:
+        return f"{self.cpus:g} CPU" + (f" + {self.gpus:g} GPU" if self.gpus else "")
+
     def __str__(self) -> str:
-        gpus = f" + {self.gpus:g} GPU" if self.gpus else ""
-        return f"{self.stage} {self.actors} x {self.cpus:g} CPU{gpus}"
+        return f"{self.stage} {self.actors} x {self.each}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,11 @@ class Plan:
     decode: Pool  # Tasks, not actors: `actors` is how many run at once.
     pools: tuple[Pool, ...]
     shared_gpus: tuple[float, ...]  # The CPUs to reserve beside each GPU that small actors share.
+    tasks: tuple[str, ...] = ()
+
+    def pace(self, seconds: Mapping[str, float]) -> float:
+        """Seconds from one finished sample to the next, given each stage's seconds of work a sample."""
+        return max(seconds.get(pool.stage, 0) / pool.actors for pool in (self.decode, *self.pools))
 
     def only(self, stages: Collection[str]) -> "Plan":
         return replace(self, pools=tuple(pool for pool in self.pools if pool.stage in stages))
@@ -52,23 +61,33 @@ class Plan:
 
 
 def plan_pools(
-    nodes: Sequence[Node], stages: Sequence[str], settings: Settings, samples: int, tasks: Sequence[str] = ()
+    nodes: Sequence[Node],
+    stages: Sequence[str],
+    settings: Settings,
+    samples: int,
+    tasks: Sequence[str] = (),
+    seconds: Mapping[str, float] | None = None,
 ) -> Plan:
-    """`samples` caps the default sizes: an actor that would get no work should load no model."""
+    """`samples` caps the default sizes: an actor that would get no work should load no model.
+
+    `seconds` is each stage's measured work a sample.
+    """
     cpus = settings.cluster.cpus or sum(node.cpus for node in nodes)
     gpus = int(sum(node.gpus for node in nodes)) if settings.cluster.gpus is None else settings.cluster.gpus
     growing = settings.cluster.cpus is not None or settings.cluster.gpus is not None
     chosen: dict[str, StageSettings] = {stage: getattr(settings, stage) for stage in stages}
     defaults = {stage: registry.get(stage).resources_for(settings, tasks) for stage in stages}
-    shares = _gpu_shares({s: own for s, own in defaults.items() if own.gpu_batch_size and chosen[s].gpus != 0}, gpus)
+    on_gpus = {stage: own for stage, own in defaults.items() if own.gpu_batch_size and chosen[stage].gpus != 0}
+    shares = _gpu_shares(on_gpus, gpus, round(gpus * _PERCEPTION_SHARE))
+    if seconds:
+        splits = (_gpu_shares(on_gpus, gpus, shared) for shared in range(1, gpus))
+        shares = min([shares, *splits], key=lambda split: _slowest(split, chosen, gpus, seconds))
     sets = max(1, int(min(cpus / _CPUS_A_SET, sum(node.memory_gib for node in nodes) / _GIB_A_SET)))
     largest_node = max((node.cpus for node in nodes), default=0) or cpus
 
     pools = []
     for stage, own in chosen.items():
-        actors, share = shares.get(stage, (sets if defaults[stage].has_model else 1, 0.0))
-        if own.gpus:
-            actors, share = max(1, int(actors * share / own.gpus + _SLACK)), own.gpus
+        actors, share = _as_set(own, *shares.get(stage, (sets if defaults[stage].has_model else 1, 0.0)))
         batch = own.batch_size or (defaults[stage].gpu_batch_size if share else None) or defaults[stage].batch_size
         # Pools are seldom all busy at once, so each may use half of its set's cores, and two at least.
         threads = 2 if share else max(2, int(cpus / sets / 2))
@@ -86,17 +105,45 @@ def plan_pools(
     # However Ray spreads the actors, some node keeps at least the mean of what is spare.
     task_cpus = _in_quarters(spare / max(1, sum(node.cpus > 0 for node in nodes)))
     decode = Pool("decode", max(1, int(spare)), task_cpus, 0, 1, 1)
-    return Plan(decode, tuple(pools), _shared_gpus(pools))
+    return Plan(decode, tuple(pools), _shared_gpus(pools), tuple(tasks))
 
 
-def _gpu_shares(stages: Mapping[str, Resources], gpus: int) -> dict[str, tuple[int, float]]:
-    """Actors and GPUs an actor. Equal fractions pack onto a GPU in any order."""
+def rebalanced(
+    plan: Plan, nodes: Sequence[Node], settings: Settings, samples: int, seconds: Mapping[str, float], restart: float
+) -> Plan | None:
+    """A plan that finishes `samples` clearly sooner than this one, though changing to it takes `restart` seconds."""
+    try:
+        other = plan_pools(nodes, [pool.stage for pool in plan.pools], settings, samples, plan.tasks, seconds)
+    except Refusal:
+        return None
+    return other if restart + samples * other.pace(seconds) < _WORTH_CHANGING * samples * plan.pace(seconds) else None
+
+
+def _as_set(own: StageSettings, actors: int, share: float) -> tuple[int, float]:
+    """The user's sizes win. Another share an actor keeps the pool's GPUs as they are."""
+    if own.gpus:
+        actors, share = max(1, int(actors * share / own.gpus + _SLACK)), own.gpus
+    return own.actors or actors, share
+
+
+def _slowest(
+    split: Mapping[str, tuple[int, float]], chosen: Mapping[str, StageSettings], gpus: int, seconds: Mapping[str, float]
+) -> float:
+    """Actors on one GPU slow each other, and their measured seconds hold that already."""
+    sizes = {stage: _as_set(chosen[stage], *size) for stage, size in split.items()}
+    if sum(actors * share for actors, share in sizes.values()) > gpus + _SLACK:
+        return math.inf
+    return max((seconds.get(stage, 0) / actors for stage, (actors, _) in sizes.items()), default=0)
+
+
+def _gpu_shares(stages: Mapping[str, Resources], gpus: int, shared: int) -> dict[str, tuple[int, float]]:
+    """Actors and GPUs an actor. The small ones get about `shared` GPUs, in equal fractions that pack in any order."""
     if not gpus or not stages:
         return {}
     large = [stage for stage in stages if stages[stage].whole_gpu]
     large = large if gpus > len(large) else []
     small = [stage for stage in stages if stage not in large]
-    shared = gpus if not large else max(1, min(gpus - len(large), round(gpus * _PERCEPTION_SHARE))) if small else 0
+    shared = gpus if not large else max(1, min(gpus - len(large), shared)) if small else 0
     shares = {stage: (shared, math.floor(100 / len(small)) / 100) for stage in small}
     return shares | {stage: ((gpus - shared) // len(large), 1.0) for stage in large}
 

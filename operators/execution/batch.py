@@ -1,6 +1,6 @@
 """What moves through the pipeline: a batch of work, and a log of the stages that it passed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +45,19 @@ class Batch:
     timings: tuple[StageTiming, ...] = ()
     refusal: str | None = None  # A model could not be loaded, which ends the run.
     label: str = ""  # For the driver, to know a batch when it comes back.
+
+    @property
+    def samples(self) -> int:
+        return len(self.results) + sum(len(item.clips) if isinstance(item, Chunk) else 1 for item in self.work)
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    return Batch(
+        tuple(item for batch in batches for item in batch.work),
+        tuple(result for batch in batches for result in batch.results),
+        tuple(timing for batch in batches for timing in batch.timings),
+        next((batch.refusal for batch in batches if batch.refusal), None),
+    )
 
 
 def parts_of(item: Any) -> list[Any]:

@@ -5,6 +5,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, Self
 
 from mmsi.errors import Refusal
@@ -15,6 +16,13 @@ from operators.execution.batch import Batch, OperatorSpec
 from operators.execution.pipeline import Pipeline
 from operators.runtime import Service
 from operators.training.spec import TrainingResult, TrainingSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    name: str
+    node: Node
+    call: Callable[..., Any]  # Runs a function there, with its arguments. Raises Stopped if it cannot.
 
 
 class Executor(ABC):
@@ -50,6 +58,18 @@ class Executor(ABC):
 
         With `singly`, a worker holds one batch at a time, so that its death loses no other.
         """
+
+    def status(self) -> str:
+        """What the stream is doing, or waiting for. Called from another thread."""
+        return ""
+
+    def better_plan(self, pipeline: Pipeline, samples: int) -> Plan | None:
+        """One that would finish the stream's last `samples` clearly sooner, even after loading the models again."""
+        return None
+
+    @abstractmethod
+    def visits(self) -> Generator[Visit, None, None]:
+        """One node of each kind, with a GPU reserved if it has any. A visit lasts until the next begins."""
 
     @abstractmethod
     def keep(self, stages: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from mmsi import storage
 from mmsi.errors import Refusal, SampleError
 from mmsi.records import Failure
+from operators import gpus
 from operators.execution.batch import OperatorSpec
 
 
@@ -24,7 +25,8 @@ class InProcess:
         """Raises Refusal if the operator cannot be loaded."""
         spec, began = self.spec, time.monotonic()
         try:
-            self._operator = pkgutil.resolve_name(spec.operator)(spec.settings, spec.runtime)
+            with gpus.given(spec.name, spec.runtime.gpus):
+                self._operator = pkgutil.resolve_name(spec.operator)(spec.settings, spec.runtime)
             self.details = dict(getattr(self._operator, "details", {}))
         except (Refusal, BdbQuit):
             raise
@@ -41,7 +43,8 @@ class InProcess:
         except Exception as error:
             if not isinstance(error, SampleError):
                 traceback.print_exc()
-            return Failure(self.spec.name, _describe(error), transient=storage.is_transient(error))
+            transient = error.transient if isinstance(error, SampleError) else storage.is_transient(error)
+            return Failure(self.spec.name, _describe(error), transient)
 
     def close(self) -> None:
         self._operator = None

@@ -16,6 +16,7 @@ from typing import Any
 from mmsi.errors import Refusal
 from mmsi.records import Failure
 from operators.execution.batch import OperatorSpec
+from operators.runtime import Runtime
 
 USER_HOME_VARIABLE = "MMSI_USER_HOME"
 """A local Ray cluster runs under a stand-in HOME. Models need the real one, for caches and credentials."""
@@ -63,7 +64,7 @@ class Isolated:
         began, for_child = time.monotonic(), replace(self.spec, runtime=replace(self.spec.runtime, service=None))
         for tries_left in reversed(range(_START_TRIES)):
             self.close()
-            self._child = _STARTER.submit(_spawn, self.spec.runtime.threads).result()
+            self._child = _STARTER.submit(_spawn, self.spec.runtime).result()
             try:
                 self.details = self._exchange(for_child, None)
                 break
@@ -110,13 +111,15 @@ class Isolated:
         return reply
 
 
-def _spawn(threads: int) -> tuple["subprocess.Popen[bytes]", Connection]:
+def _spawn(runtime: Runtime) -> tuple["subprocess.Popen[bytes]", Connection]:
     ours, theirs = Pipe()
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {**_QUIET, **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
-    environment |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+    environment |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(runtime.threads))
     # NumPy's work here is small matrices, on which OpenBLAS's spinning threads only take cores from the models.
     environment["OPENBLAS_NUM_THREADS"] = "1"
+    if runtime.gpus == 0:  # Ray shows all of a node's GPUs to a worker that reserved none.
+        environment["CUDA_VISIBLE_DEVICES"] = ""
     if home := os.environ.get(USER_HOME_VARIABLE):
         environment["HOME"] = home
     command = [sys.executable, "-P", "-m", "operators.execution.child", str(theirs.fileno()), str(os.getpid())]

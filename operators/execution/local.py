@@ -1,6 +1,7 @@
 """The local executor: the same operators, called in order in this process."""
 
 import gc
+import operator
 import os
 import sys
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
@@ -16,8 +17,10 @@ from mmsi.records import Failure
 from mmsi.settings import Settings, loading
 from mmsi.stages.pools import Node, Plan, plan_pools
 from mmsi.training.workers import Workers, plan_workers
-from operators.execution.batch import Batch, OperatorSpec
-from operators.execution.executor import Executor, may_have_gpu
+from operators import gpus
+from operators.execution.activity import Activity, in_words
+from operators.execution.batch import Batch, OperatorSpec, joined
+from operators.execution.executor import Executor, Visit, may_have_gpu
 from operators.execution.in_process import InProcess, broke_cuda
 from operators.execution.pipeline import Pipeline, Step
 from operators.execution.supervisor import Supervisor
@@ -33,6 +36,7 @@ class LocalExecutor(Executor):
     def __init__(self) -> None:
         self._loaded: dict[str, Supervisor] = {}
         self._kept: Collection[str] = ()
+        self._activity = Activity()
 
     def nodes(self) -> list[Node]:
         cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -47,7 +51,8 @@ class LocalExecutor(Executor):
 
     def plan(self, stages: Sequence[str], settings: Settings, samples: int, tasks: Sequence[str] = ()) -> Plan:
         """Batches and threads are those of a cluster of this one machine, so that the arithmetic is the same."""
-        sizes = {f"{stage}.{size}": None for stage in stages for size in ("actors", "cpus", "gpus")}
+        sizes = {f"{stage}.{size}": None for stage in stages for size in ("actors", "cpus")}
+        sizes |= {f"{stage}.gpus": None for stage in stages if getattr(settings, stage).gpus}  # 0 still means the CPU.
         plan = plan_pools(self.nodes(), stages, loading.changed(settings, sizes | _NO_CLUSTER), 1, tasks)
         return replace(plan, decode=replace(plan.decode, actors=1))
 
@@ -56,11 +61,19 @@ class LocalExecutor(Executor):
     ) -> Generator[Batch, None, None]:
         steps = pipeline.steps(singly=singly)
         self._unload_all_but({*self._kept, *(step.pool.stage for step in steps)})
+        self._activity.begin([step.spec.name for step in steps if step.spec], 0, self._loaded)
         for step in steps:  # All first, so that a model which cannot load costs no work.
             if step.spec:
                 self._supervisor(step.spec)
-        for batch in batches:
-            yield from self._through(steps, batch)
+        for step in steps:
+            batches = self._through(step, batches)
+        yield from batches
+
+    def status(self) -> str:
+        return in_words(self._activity.stages())
+
+    def visits(self) -> Generator[Visit, None, None]:
+        yield Visit("this machine", self.nodes()[0], operator.call)
 
     def keep(self, stages: Collection[str]) -> None:
         self._kept = stages
@@ -81,23 +94,19 @@ class LocalExecutor(Executor):
         from operators.training.worker_group import WorkerGroup
 
         self.keep(())  # The models that perceived its cues.
-        with _threads(workers.threads):
+        with _threads(workers.threads), gpus.given("reasoning", None if workers.on_gpu else 0):
             return train(spec, WorkerGroup())
 
-    def _through(self, steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:
-        if not steps:
-            yield batch
-            return
-        step, *later = steps
-        if step.spec:
-            batch = self._supervisor(step.spec)(batch)
-        for piece in step.cut(batch) if step.cut else [batch]:
-            yield from self._through(later, piece)
+    def _through(self, step: Step, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in _filled(batches, step.fill) if step.fill > 1 else batches:
+            if step.spec:
+                batch = self._supervisor(step.spec)(batch)
+            yield from step.cut(batch) if step.cut else [batch]
 
     def _supervisor(self, spec: OperatorSpec) -> Supervisor:
         if spec.name not in self._loaded or self._loaded[spec.name].spec != spec:
             self._loaded.pop(spec.name, None)
-            self._loaded[spec.name] = Supervisor(spec, self.name, _Hosted)
+            self._loaded[spec.name] = Supervisor(spec, self.name, _Hosted, self._activity.note)
         return self._loaded[spec.name]
 
     def _unload_all_but(self, stages: Collection[str]) -> None:
@@ -106,6 +115,17 @@ class LocalExecutor(Executor):
             gc.collect()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()  # CTranslate2, and the caller, cannot use what torch holds in reserve.
+
+
+def _filled(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    held: list[Batch] = []
+    for batch in batches:
+        held.append(batch)
+        if batch.refusal or sum(len(each.work) or 1 for each in held) >= size:
+            yield joined(held)
+            held = []
+    if held:
+        yield joined(held)
 
 
 class _Hosted(InProcess):

@@ -20,6 +20,8 @@ class Step:
     pool: Pool
     spec: OperatorSpec | None  # None: nothing needs decoding.
     cut: Cut | None = None  # Applied to each batch that it has finished.
+    fill: int = 1  # Above 1, what arrives is joined until it holds so many questions.
+    next_fills: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,18 +41,29 @@ class Pipeline:
         steps = [Step(self.plan.decode, decoder), *(Step(pool, self.spec(pool)) for pool in self.plan.pools)]
         last, cut = -1, self.finish
         if (pool := steps[-1].pool).stage == REASONING.name:
-            # With two batches in hand, a GPU's operator can group by length and prepare one while it runs the other.
-            size = 1 if singly else pool.batch_size * (2 if pool.gpus else 1)
+            size = 1 if singly else pool.batch_size
+            if not singly and REASONING.resources_for(self.settings, self.plan.tasks).has_model:
+                # Chunks seldom hold a whole number of batches, so questions go one by one, and are joined anew.
+                steps[-1], size = replace(steps[-1], fill=size * self._batches_in_hand(pool)), 1
             last, cut = -2, partial(_into_questions, settings=self.settings, size=size)
         # The last stage before reasoning also cuts: a stage of its own would move all the media once more.
-        steps[last] = replace(steps[last], cut=cut)
+        steps[last] = replace(steps[last], cut=cut, next_fills=steps[-1].fill > 1)
         return steps
 
     def spec(self, pool: Pool) -> OperatorSpec:
         operator = self.operators.get(pool.stage) or registry.get(pool.stage).operator
         service = self.service if pool.stage == REASONING.name else None
-        runtime = Runtime(pool.batch_size, pool.threads, self.revisions, service)
+        runtime = Runtime(pool.batch_size, pool.threads, self.revisions, service, self._gpus(pool))
         return OperatorSpec.of(pool.stage, operator, self.settings, runtime)
+
+    def _batches_in_hand(self, pool: Pool) -> int:
+        """With two an adapter, a GPU's operator can group by length, and prepare one while it runs the other."""
+        return 2 * max(1, len(set(map(self.settings.reasoning.adapter_for, self.plan.tasks)))) if pool.gpus else 1
+
+    def _gpus(self, pool: Pool) -> float | None:
+        """A stage that is not declared to use a GPU may reserve one only to choose its node."""
+        uses_one = registry.get(pool.stage).resources_for(self.settings, self.plan.tasks).gpu_batch_size
+        return None if pool.gpus and (self.settings.cluster.pretend_gpus or not uses_one) else pool.gpus
 
 
 def _into_questions(batch: Batch, settings: Settings, size: int) -> list[Batch]:

@@ -5,6 +5,7 @@ import os
 import secrets
 import signal
 import site
+import socket
 import sys
 import tempfile
 import threading
@@ -27,6 +28,7 @@ LOCAL_ENVIRONMENT = {
 _LOCAL = {"address": "local", "include_dashboard": False, "object_store_memory": 2**30}
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
 _PROBE_SECONDS = 600
+_CONNECT_SECONDS = 5
 _TOKEN = secrets.token_hex(32)  # One for the process: Ray reads it only once.
 
 
@@ -53,8 +55,7 @@ class Cluster:
             return True
         if address := os.environ.get("RAY_ADDRESS"):
             return address != "local"
-        folder = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
-        return Path(folder, "ray", "ray_current_cluster").is_file()
+        return _answers(_address_file())
 
     def connect(self) -> None:
         if not (self._connected or _is_initialised()):  # The caller's own connection is theirs to close.
@@ -95,13 +96,24 @@ class Cluster:
             ):
                 ray.init(**_QUIET, **(_LOCAL if self.is_local else {}))
         except ConnectionError as error:
+            named_by = "RAY_ADDRESS" if address else f"{_address_file()}, which `ray start` wrote,"
             raise Refusal(
-                f"cannot join the Ray cluster: {error}\nCorrect RAY_ADDRESS, or set RAY_ADDRESS=local to run here."
+                f"cannot join the Ray cluster that {named_by} names: {error}\n"
+                "Set RAY_ADDRESS to the cluster's address, or to `local` to run here."
             ) from error
 
     def nodes(self) -> list[Node]:
-        resources = [node["Resources"] for node in self._working_nodes()]
-        return [Node(each.get("CPU", 0), each.get("GPU", 0), each.get("memory", 0) / 2**30) for each in resources]
+        return list(map(_size_of, self._working_nodes()))
+
+    def kinds(self) -> list[tuple[str, str, Node]]:
+        """The name, id and size of one node for each count of CPUs, count and model of GPUs, and memory."""
+        found: dict[object, tuple[str, str, Node]] = {}
+        for node in self._working_nodes():
+            size, models = _size_of(node), [name for name in node["Resources"] if name.startswith("accelerator_type")]
+            # Ray lists the memory that was free at a node's start, so like nodes differ a little.
+            kind = size.cpus, size.gpus, *models, round(size.memory_gib).bit_length()
+            found.setdefault(kind, (_name_of(node), node["NodeID"], size))
+        return list(found.values())
 
     def unseen(self, locations: Sequence[str]) -> dict[str, str]:
         """The locations that some node cannot read, each with that node's name and its reason."""
@@ -113,7 +125,7 @@ class Cluster:
 
         probe = ray.remote(num_cpus=0)(_unseen_here)
         asked = {
-            node["NodeManagerHostname"] + f" ({node['NodeID'][:8]})": probe.options(
+            _name_of(node): probe.options(
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
             ).remote(locations)
             for node in nodes
@@ -153,6 +165,30 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
 
 
+def _size_of(node: Mapping[str, Any]) -> Node:
+    own = node["Resources"]
+    return Node(own.get("CPU", 0), own.get("GPU", 0), own.get("memory", 0) / 2**30)
+
+
+def _name_of(node: Mapping[str, Any]) -> str:
+    return f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})"
+
+
+def _address_file() -> Path:
+    folder = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
+    return Path(folder, "ray", "ray_current_cluster")
+
+
+def _answers(address_file: Path) -> bool:
+    """The file outlives a head that was killed, or whose machine restarted."""
+    try:
+        host, _, port = address_file.read_text().strip().rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
+
+
 def _is_initialised() -> bool:
     ray = sys.modules.get("ray")
     return bool(ray and ray.is_initialized())
@@ -161,6 +197,7 @@ def _is_initialised() -> bool:
 def _local_environment() -> dict[str, str]:
     # Packages installed with `pip install --user` are found through HOME, which the cluster does not get.
     defaults = {USER_HOME_VARIABLE: str(Path.home()), "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": _TOKEN}
+    defaults["RAY_worker_niceness"] = "0"  # At Ray's 15, anything else on a busy machine starves the workers.
     return LOCAL_ENVIRONMENT | {name: os.environ.get(name) or value for name, value in defaults.items()}
 
 

@@ -36,6 +36,12 @@ def on_loopback() -> Iterator[None]:
         yield
 
 
+def end_execution(dataset: Any) -> None:
+    """Only the thread that reads a dataset can close it, and that one is blocked while nothing arrives."""
+    if executor := dataset._current_executor:
+        executor.shutdown(force=True)
+
+
 def listen_on_own_address() -> None:
     """Each Serve replica opens a gRPC port on every interface, and has no option to keep it to the node's address."""
     from ray._common.network_utils import build_address

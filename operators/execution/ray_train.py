@@ -13,8 +13,9 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.config import LoggingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from mmsi.errors import Stopped
+from mmsi.errors import ModelError, Stopped
 from mmsi.training.workers import Workers
+from operators import gpus
 from operators.execution.isolation import USER_HOME_VARIABLE
 from operators.execution.ray_cluster import environment
 from operators.execution.ray_internals import ending_controller, log_folder
@@ -85,12 +86,15 @@ def _work(stored: "list[ray.ObjectRef[TrainingSpec]]", workers: Workers) -> Trai
     from operators.training.loop import train
     from operators.training.worker_group import WorkerGroup
 
+    spec = ray.get(stored[0])
+    if workers.on_gpu and not spec.plans[0].settings.cluster.pretend_gpus and (problem := gpus.unusable()):
+        raise ModelError(f"a training worker was given a GPU, but {problem}")  # Returning would leave the rest waiting.
     torch.set_num_threads(workers.threads)
     context = ray.train.get_context()
     address = ray.util.get_node_ip_address()
     worker_group = WorkerGroup.join(
         context.get_world_rank(), context.get_world_size(), address, broadcast_from_rank_zero
     )
-    result = train(ray.get(stored[0]), worker_group)
+    result = train(spec, worker_group)
     worker_group.leave()
     return result

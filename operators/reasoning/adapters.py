@@ -14,7 +14,7 @@ ADAPTER_FILES = ("adapter_config.json", "adapter_model.*")
 _WEIGHT = re.compile(
     r"(?:base_model\.model\.)?(?P<module>.+)\.(?P<part>lora_(?:embedding_)?[AB](?:\.weight)?|lora_magnitude_vector)"
 )
-_SPEECH_OUTPUT = re.compile(r"(?:base_model\.model\.)?(?:talker|token2wav)\.")
+SPEECH_OUTPUT = re.compile(r"(?:base_model\.model\.)?(?:talker|token2wav)\.")
 _LEAVES_BASE_ALONE = (True, False, "gaussian", "eva", "orthogonal")
 
 
@@ -30,12 +30,7 @@ class Adapters:
         """Raises ValueError for an adapter of which any weight would go unused."""
         from peft import LoraConfig, PeftModel, set_peft_model_state_dict
 
-        if not (folder / "adapter_config.json").is_file():
-            raise ValueError("it has no adapter_config.json, so it is not a peft adapter's folder")
-        stored = json.loads((folder / "adapter_config.json").read_text())
-        if stored.get("peft_type") != "LORA" or stored.get("init_lora_weights", True) not in _LEAVES_BASE_ALONE:
-            raise ValueError("it is not a plain LoRA adapter. Convert it to one, or merge it into the model")
-        weights = self._placed(_read_weights(folder))
+        weights = self._placed(read_lora(folder)[1])
         config = LoraConfig.from_pretrained(str(folder))
         # The weights say best where they belong: the stored targets may name an older layout, or the towers too.
         config.target_modules = "|".join(sorted({re.escape(module) for module, _ in weights}))
@@ -53,7 +48,7 @@ class Adapters:
         named = {f"base_model.model.{module}.{part}": weight for (module, part), weight in weights.items()}
         outcome = set_peft_model_state_dict(self._peft, named, slot)
         if left_over := [*outcome.unexpected_keys, *(key for key in outcome.missing_keys if f".{slot}." in key)]:
-            raise ValueError(f"its weights do not pair up with the model's: {_some(left_over)}")
+            raise ValueError(f"its weights do not pair up with the model's: {some_of(left_over)}")
         self._peft.eval()
         self._slots[name] = slot
         self._switch(self._active)
@@ -83,11 +78,13 @@ class Adapters:
             match = _WEIGHT.fullmatch(key)
             if match and (module := self._find(match["module"])):
                 placed[module, match["part"]] = weight
-            elif not _SPEECH_OUTPUT.match(key):
+            elif not SPEECH_OUTPUT.match(key):
                 unmatched.append(key)
         if unmatched or not placed:
             count = f"{len(unmatched or weights)} of its {len(weights)}"
-            raise ValueError(f"{count} weights match no LoRA layer of this model: {_some(unmatched or list(weights))}")
+            raise ValueError(
+                f"{count} weights match no LoRA layer of this model: {some_of(unmatched or list(weights))}"
+            )
         if not any(weight.any() for (_, part), weight in placed.items() if "B" in part and "embedding" not in part):
             raise ValueError("its lora_B weights are all zero, so it is untrained and would change nothing")
         return placed
@@ -99,6 +96,16 @@ class Adapters:
         return next((layout for layout in layouts if layout in self._modules), None)
 
 
+def read_lora(folder: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """Its configuration and its weights."""
+    if not (folder / "adapter_config.json").is_file():
+        raise ValueError("it has no adapter_config.json, so it is not a peft adapter's folder")
+    stored = json.loads((folder / "adapter_config.json").read_text())
+    if stored.get("peft_type") != "LORA" or stored.get("init_lora_weights", True) not in _LEAVES_BASE_ALONE:
+        raise ValueError("it is not a plain LoRA adapter. Convert it to one, or merge it into the model")
+    return stored, _read_weights(folder)
+
+
 def _read_weights(folder: Path) -> dict[str, torch.Tensor]:
     if (folder / "adapter_model.safetensors").is_file():
         return load_file(folder / "adapter_model.safetensors")
@@ -107,5 +114,5 @@ def _read_weights(folder: Path) -> dict[str, torch.Tensor]:
     raise ValueError("it has no adapter_model.safetensors")
 
 
-def _some(names: list[str]) -> str:
+def some_of(names: list[str]) -> str:
     return ", ".join(sorted(names)[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

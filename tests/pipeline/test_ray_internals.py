@@ -45,6 +45,12 @@ def test_a_local_cluster_takes_the_loopback_address(cluster):
         assert services.ray_constants.ENABLE_RAY_CLUSTER is False
 
 
+def test_a_dataset_still_holds_the_executor_that_we_end(cluster):
+    from ray.data import Dataset
+
+    assert "self._current_executor.shutdown(force=True)" in inspect.getsource(Dataset)
+
+
 def test_serve_and_train_still_call_what_we_replace(cluster):
     from ray.serve._private import replica
     from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer

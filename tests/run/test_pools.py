@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from mmsi.errors import Refusal
 from mmsi.settings import loading
-from mmsi.stages.pools import Node, plan_pools
+from mmsi.stages.pools import Node, plan_pools, rebalanced
 
 STAGES = ("asr", "speaker", "people", "reasoning")
 
@@ -34,6 +34,38 @@ def test_with_many_gpus_reasoning_gets_four_fifths_and_the_rest_share_reserved_o
     planned = plan([Node(64, 8)] * 32)
     assert sizes(planned) == dict.fromkeys(STAGES[:3], (51, 0.33)) | {"reasoning": (205, 1)}
     assert len(planned.shared_gpus) == 51
+
+
+def timed(perception, reasoning):
+    return {"asr": perception, "speaker": perception / 20, "people": perception / 10, "reasoning": reasoning}
+
+
+def anew(nodes, seconds, samples=10**6, restart=300, **overrides):
+    settings = loading.load("portable", {key.replace("__", "."): value for key, value in overrides.items()})
+    return rebalanced(plan(nodes, **overrides), nodes, settings, samples, seconds, restart)
+
+
+def test_measured_times_move_gpus_to_where_the_work_is():
+    nodes, direct = [Node(64, 8)] * 32, timed(3.1, 1.05)
+    assert round(3600 / plan(nodes).pace(direct), -3) == 59_000
+    assert round(3600 / anew(nodes, direct).pace(direct), -3) == 222_000
+
+
+@given(st.integers(2, 64), st.floats(0.01, 100))
+def test_a_long_job_ends_up_within_an_eighth_of_the_best_split(gpus, perception):
+    nodes, seconds = [Node(8, 1)] * gpus, timed(perception, 1)
+    best = min(max(perception / shared, 1 / (gpus - shared)) for shared in range(1, gpus))
+    assert best / (anew(nodes, seconds) or plan(nodes)).pace(seconds) > 7 / 8
+
+
+def test_pools_stay_if_a_change_would_not_pay_or_their_sizes_were_given():
+    nodes, direct = [Node(64, 8)], timed(3.1, 1.05)
+    assert anew(nodes, direct, samples=1000) is not None
+    assert anew(nodes, direct, samples=300) is None
+    assert anew(nodes, direct | {"decode": 1000}) is None
+    assert anew(nodes, direct, asr__actors=2) is None
+    assert anew(nodes, direct, reasoning__actors=6) is None
+    assert [pool.actors for pool in anew(nodes, direct, reasoning__actors=3).pools] == [5, 5, 5, 3]
 
 
 def test_a_reasoner_without_a_local_model_leaves_the_gpus_to_perception():

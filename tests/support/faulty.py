@@ -77,3 +77,8 @@ class FaultyChunks:
 class Unloadable:
     def __init__(self, settings, runtime):
         raise ModelError("cannot load the-model: get it from the-hub")
+
+
+class SeenGpus:
+    def __init__(self, settings, runtime):
+        self.details = {"visible": os.environ.get("CUDA_VISIBLE_DEVICES")}

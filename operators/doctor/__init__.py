@@ -1,0 +1,1 @@
+"""What `mmsi doctor` does on each node."""
