@@ -7,7 +7,6 @@ import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +19,7 @@ from mmsi.stages.pools import Plan
 from operators.execution.batch import Batch, joined
 from operators.execution.pipeline import Pipeline, Step
 from operators.execution.ray_actors import OperatorActor, Reporter, run_in_task
-from operators.execution.ray_internals import end_execution
+from operators.execution.ray_internals import checking
 from operators.execution.ray_watch import Watch
 
 # A row is one batch, pickled by this job for this job. One binary column keeps Ray from inferring any type.
@@ -61,8 +60,8 @@ class Pools:
             # Spread, so that one lost node cannot take them all.
             self._shared_gpus = ray.util.placement_group(bundles, strategy="SPREAD")
             ready = self._shared_gpus.ready()
-            while not (self.watch.gave_up or ray.wait([ready], timeout=1)[0]):
-                continue
+            while not ray.wait([ready], timeout=1)[0]:
+                self.watch.check()
 
     def end_all_but(self, stages: Collection[str]) -> None:
         for stage in self._kept.keys() - set(stages):
@@ -89,10 +88,9 @@ def stream(
     watch, limit = pools.watch, pipeline.settings.cluster.max_wait
     _configure(dataset.context, steps, limit)  # The dataset's own copy.
     names = [step.pool.stage for step in (decode, *steps) if step.spec]
-    with watch.over(pipeline.plan, names, total, pools.loaded, limit), warnings.catch_warnings():
+    watching = watch.over(pipeline.plan, names, total, pools.loaded, limit)
+    with watching, checking(dataset.context, watch.check), warnings.catch_warnings():
         pools.reserve_shared_gpus(pipeline.plan)
-        if watch.gave_up:
-            return
         # The retry limits and the placement group have no named parameter yet.
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         # It counts the blocks that go in, and each of ours becomes many.
@@ -119,7 +117,6 @@ def stream(
                 max_task_retries=_TASK_RETRIES,
                 **({"num_cpus": 0} if kept else pools.resources(step)),
             )
-        watch.stop = partial(end_execution, dataset)
         # Whole blocks, one at a time: batching or prefetching here would hold finished work back.
         with closing(iter(dataset.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"))) as tables:
             for table in tables:

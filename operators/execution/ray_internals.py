@@ -3,6 +3,7 @@
 tests/pipeline/test_ray_internals.py fails when a release of Ray moves one.
 """
 
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,8 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, worker
+
+_checks: dict[str, Callable[[], None]] = {}
 
 
 def log_folder() -> str:
@@ -36,10 +39,28 @@ def on_loopback() -> Iterator[None]:
         yield
 
 
-def end_execution(dataset: Any) -> None:
-    """Only the thread that reads a dataset can close it, and that one is blocked while nothing arrives."""
-    if executor := dataset._current_executor:
-        executor.shutdown(force=True)
+@contextmanager
+def checking(context: Any, check: Callable[[], None]) -> Iterator[None]:
+    """Ends a dataset once `check` raises. Only its reader could close it, and that is blocked while nothing arrives."""
+    from ray.data._internal.execution.execution_callback import ExecutionCallback
+
+    key = uuid.uuid4().hex
+
+    class Checking(ExecutionCallback):  # It travels to the workers with the context, so it holds only the key.
+        def on_execution_step(self, executor: object) -> None:
+            _check(key)
+
+    context.custom_execution_callback_classes = [*context.custom_execution_callback_classes, Checking]
+    _checks[key] = check
+    try:
+        yield
+    finally:
+        del _checks[key]
+
+
+def _check(key: str) -> None:
+    if check := _checks.get(key):
+        check()
 
 
 def listen_on_own_address() -> None:

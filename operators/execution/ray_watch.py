@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -29,8 +29,7 @@ class Watch:
         self.stages: list[StageActivity] = []
         self.status = ""
         self.whole_since: float | None = None  # When every pool first had all its models loaded.
-        self.stop: Callable[[], None] = lambda: None  # Ends the stream, from another thread.
-        self.gave_up: Stopped | None = None
+        self._gave_up = ""
         self._done = Counter("mmsi_samples_done", "Samples that ended with a result.")
         self._failed = Counter("mmsi_samples_failed", "Samples that ended with a failure.")
         self._seconds = Counter("mmsi_stage_seconds", "Seconds that a stage's workers have worked.", ("stage",))
@@ -40,6 +39,10 @@ class Watch:
     def close(self) -> None:
         ray.kill(self._activity)
 
+    def check(self) -> None:
+        if self._gave_up:
+            raise Stopped(self._gave_up)
+
     def count(self, results: Sequence[Result]) -> None:
         failed = sum(result.failure is not None for result in results)
         for counter, count in ((self._done, len(results) - failed), (self._failed, failed)):
@@ -48,9 +51,9 @@ class Watch:
 
     @contextmanager
     def over(self, plan: Plan, names: Sequence[str], total: int, kept: Sequence[str], limit: float) -> Iterator[None]:
-        """`names` are the stages that report. Raises Stopped if nothing moved for `limit` s, for want of resources."""
+        """`names` are the stages that report. `check` raises once want of resources has stopped it for `limit` s."""
         self._activity.begin.remote(names, total, kept)
-        self.stages, self.status, self.gave_up, ended = [], "starting workers", None, threading.Event()
+        self.stages, self.status, self._gave_up, ended = [], "starting workers", "", threading.Event()
         self.whole_since = None
         watcher = threading.Thread(target=self._watch, args=(plan, total, limit, ended), daemon=True)
         watcher.start()
@@ -59,11 +62,9 @@ class Watch:
         finally:
             ended.set()
             watcher.join()
-            self.stop, self.status = lambda: None, ""
+            self.status = ""
             with suppress(ray.exceptions.RayError):
                 self._publish([StageActivity(each.name, seconds=each.seconds) for each in self._read(_EVERY_SECONDS)])
-            if self.gave_up:
-                raise self.gave_up
 
     def _watch(self, plan: Plan, total: int, limit: float, ended: threading.Event) -> None:
         last_whole = last_moved = time.monotonic()
@@ -84,11 +85,10 @@ class Watch:
                 )
                 self.status = "; ".join(filter(None, (in_words(stages), wait))) or "starting workers" * bool(missing)
                 if now - last_moved > limit:
-                    self.gave_up = Stopped(
+                    self._gave_up = (
                         f"nothing has moved for {limit:g} s (cluster.max_wait), {wait}. Free or add those resources, "
                         "or raise the limit. Finished work is stored; the same command continues from there."
                     )
-                    self.stop()
 
     def _read(self, timeout: float) -> list[StageActivity]:
         lost = [node["NodeID"][:8] for node in ray.nodes() if not node["Alive"]]

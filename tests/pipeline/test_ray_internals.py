@@ -45,10 +45,10 @@ def test_a_local_cluster_takes_the_loopback_address(cluster):
         assert services.ray_constants.ENABLE_RAY_CLUSTER is False
 
 
-def test_a_dataset_still_holds_the_executor_that_we_end(cluster):
-    from ray.data import Dataset
+def test_a_dataset_still_calls_back_at_each_step(cluster):
+    from ray.data._internal.execution.streaming_executor import StreamingExecutor
 
-    assert "self._current_executor.shutdown(force=True)" in inspect.getsource(Dataset)
+    assert "callback.on_execution_step(self)" in inspect.getsource(StreamingExecutor)
 
 
 def test_serve_and_train_still_call_what_we_replace(cluster):

@@ -1,6 +1,7 @@
 """Filled batches, progress, the wait for resources, Prometheus's figures and a head that is gone."""
 
 import json
+import os
 import re
 import socket
 import time
@@ -41,11 +42,12 @@ def test_on_ray_batches_are_filled_and_prometheus_gets_all_that_the_dashboard_as
     asked = {name for panel in panels for each in panel["targets"] for name in re.findall(r"ray_\w+", each["expr"])}
     asked.remove("ray_mmsi_samples_failed_total")
     [port] = [node["MetricsExportPort"] for node in ray.nodes() if node["Alive"]]
-    deadline, page = time.monotonic() + 120, ""
+    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+    deadline, page = time.monotonic() + 60, ""
     while missing := asked - set(re.findall(r"(?m)^(ray_mmsi\w+)", page)):
         assert time.monotonic() < deadline, missing
         time.sleep(0.5)
-        page = requests.get(f"http://127.0.0.1:{port}/metrics", timeout=60).text
+        page = requests.get(f"http://127.0.0.1:{port}/metrics", headers=token, timeout=60).text
     assert re.search(r'ray_mmsi_stage_seconds_total\{.*stage="asr"', page)
 
 
