@@ -47,6 +47,8 @@ class Examination:
                 self._sound &= all(each.status != "error" for each in found)
                 yield from found
             try:
+                if not self._executor.nodes():
+                    raise Refusal("no node with a CPU or GPU is up, so none can be checked. Start one of each kind.")
                 with closing(self._executor.visits()) as visits:
                     for visit in visits:
                         yield from (replace(each, node=visit.name) for each in self._visit(visit))

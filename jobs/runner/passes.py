@@ -19,17 +19,16 @@ from operators.execution.batch import Batch
 from operators.execution.executor import Executor
 from operators.execution.pipeline import Pipeline
 
-_MOST_CHANGES = 2  # Of the pools, in one pass. Each loads every model again.
-
 
 class Pass(ABC):
     TITLE: str
     UNIT: str
+    POOL_CHANGES = 0  # How often it may size its pools anew. Each time loads every model again.
 
     def __init__(self, writer: RunWriter[Any], executor: Executor, pipeline: Pipeline) -> None:
         self.writer, self.executor, self.pipeline = writer, executor, pipeline
         self.progress = Progress(self.TITLE, self.count_pending(), self.UNIT, executor.status)
-        self._changes_left, self._told = _MOST_CHANGES, set[str]()
+        self._changes_left, self._told = self.POOL_CHANGES, set[str]()
 
     @abstractmethod
     def count_pending(self) -> int: ...
@@ -96,6 +95,7 @@ class Pass(ABC):
 
 class SamplePass(Pass):
     TITLE, UNIT = "Answering", "sample"
+    POOL_CHANGES = 2
 
     def __init__(
         self, workload: Workload, writer: RunWriter[Any], executor: Executor, pipeline: Pipeline, budget: FailureBudget

@@ -53,7 +53,8 @@ class Activity:
 
     def begin(self, stages: Sequence[str], total: int, kept: Collection[str]) -> None:
         """A new stream, of `total` samples. The workers of the `kept` stages are still there."""
-        self._workers = {key: report for key, report in self._workers.items() if report.stage in kept}
+        if self._stages:  # The first stream's workers may report before this call arrives.
+            self._workers = {key: report for key, report in self._workers.items() if report.stage in kept}
         self._warm &= self._workers.keys()
         self._stages, self._total = {name: StageActivity(name) for name in stages}, total
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from unittest import mock
 
-from jobs.runner.passes import Pass
+from jobs.runner.passes import Pass, SamplePass
 from mmsi.chunking.chunk import Chunk
 from mmsi.records import Answer, Clip, Cues, Result
 from mmsi.settings import loading
@@ -48,6 +48,7 @@ class TimedPass(Pass):
     """`seconds` is each stage's time a sample, and names the stages. `chunks` is the number of samples in each."""
 
     TITLE, UNIT = "Answering", "sample"
+    POOL_CHANGES = SamplePass.POOL_CHANGES
 
     def __init__(self, executor, seconds, chunks, overrides=None):
         settings = loading.load("portable", {"cluster.pretend_gpus": True} | (overrides or {}))
