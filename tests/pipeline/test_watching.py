@@ -7,15 +7,21 @@ import socket
 import time
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import requests
 
 from jobs.runner import console
 from mmsi.errors import Stopped
-from operators.execution.activity import Activity, Report, in_words
+from mmsi.settings import loading
+from mmsi.stages.pools import Node
+from operators.execution import ray_executor
+from operators.execution.activity import Activity, Report, StageActivity, in_words
 from operators.execution.local import LocalExecutor
+from operators.execution.pipeline import Pipeline
 from operators.execution.ray_cluster import Cluster, _local_environment
+from operators.execution.ray_executor import RayExecutor
 from tests.support.ray_cluster import free_port
 from tests.support.runs import ROOT
 from tests.support.timed import TimedPass
@@ -60,6 +66,36 @@ def test_a_pool_without_its_resources_says_so_and_gives_up_at_the_limit(cluster,
     )
     with pytest.raises(Stopped, match=told):
         work.run()
+
+
+def test_a_pass_goes_on_with_better_pools_and_repeats_no_sample(capsys):
+    class Restless(LocalExecutor):
+        def better_plan(self, pipeline, samples):
+            asked.append(samples)
+            return replace(pipeline.plan, pools=tuple(replace(p, actors=p.actors + 1) for p in pipeline.plan.pools))
+
+    asked = []
+    work = TimedPass(Restless(), {"reasoning": 0}, [1] * 5, {"reasoning.batch_size": 1})
+    assert work.run()
+    assert (asked, len(work.answers), work.writer.note.call_count) == ([4, 3], 5, 5)
+    assert "sized anew from the stages' times: reasoning 3 x" in capsys.readouterr().err
+
+
+def test_ray_proposes_pools_once_all_have_loaded_and_every_stage_is_timed(monkeypatch):
+    executor, settings = RayExecutor(), loading.load("portable")
+    monkeypatch.setattr(executor, "nodes", lambda: [Node(64, 8)])
+    monkeypatch.setattr(ray_executor, "_LOOK_SECONDS", 0)
+    pipeline = Pipeline(settings, executor.plan(["asr", "speaker", "reasoning"], settings, 1000))
+
+    def proposed(loaded, batches):
+        seconds = {"asr": 3.1, "speaker": 0.1, "reasoning": 1.05}
+        stages = [
+            StageActivity(name, warm_batches=batches, warm_samples=1, warm_seconds=s) for name, s in seconds.items()
+        ]
+        executor._pools = SimpleNamespace(watch=SimpleNamespace(whole_since=loaded, stages=stages))
+        return (plan := executor.better_plan(pipeline, 1000)) and [pool.actors for pool in plan.pools]
+
+    assert [proposed(None, 3), proposed(60, 2), proposed(60, 3), proposed(3600, 3)] == [None, None, [6, 6, 2], None]
 
 
 def test_workers_on_a_lost_node_are_missed_and_a_first_batch_is_not_timed():
