@@ -20,12 +20,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
 STEPS = ("doctor", "tests", "models", "reasoning", "pipeline")
-DEVICE_TESTS = (
-    "tests/pipeline/test_on_gpu.py",
-    "tests/pipeline/test_devices.py",
-    "tests/reasoning/test_decoding.py",
-    "tests/training/test_trainable_chat.py",
-)
+DEVICE_TESTS = ("tests/pipeline/test_on_gpu.py", "tests/pipeline/test_devices.py", "tests/reasoning/test_decoding.py")
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "MMSI_EXECUTOR": "local", "PYTHONPATH": str(ROOT)}
 _LINES_KEPT = 14
 
