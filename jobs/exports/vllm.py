@@ -25,7 +25,7 @@ def export(arguments: argparse.Namespace) -> list[str]:
             adapters = {storage.join(output, name): folder for name, folder in found.items()}
         else:
             [adapters[output]] = found.values()
-    files = {}
+    files: dict[str, bytes] = {}
     for target, folder in adapters.items():
         with storage.reaching(folder):
             local = checkpoints.fetch(folder, "reasoning.adapter")

@@ -15,7 +15,6 @@ from jobs.runner.console import say
 from jobs.runner.options import TRACKERS
 from mmsi import storage
 from mmsi.errors import Refusal
-from mmsi.grouping import groups
 from mmsi.run import layout
 from mmsi.run.record import JobRecord
 from mmsi.settings.loading import flatten
@@ -32,7 +31,6 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
 _IN_THE_FILE_ONLY = ("breakdowns", "failures", "renaming")  # Their keys are the corpus's, and may be thousands.
-_A_REQUEST = 100  # The most parameters that one takes.
 
 
 def require(tracker: str) -> None:
@@ -73,12 +71,10 @@ def _send(output: str, record: JobRecord) -> str:
 
     # A parameter cannot change. One that did on a resume, such as a pool's size, is current in the record's file.
     new = [Param(key, value) for key, value in _parameters(stored).items() if key not in run.data.params]
-    for some in groups(new, _A_REQUEST):
-        client.log_batch(run.info.run_id, params=some)
+    client.log_batch(run.info.run_id, params=new)
     figures, now = _figures(stored, json.loads(files[layout.METRICS] or "{}")), int(1000 * time.time())
     changed = [Metric(key, value, now, 0) for key, value in figures.items() if run.data.metrics.get(key) != value]
-    for some in groups(changed, _A_REQUEST):
-        client.log_batch(run.info.run_id, metrics=some)
+    client.log_batch(run.info.run_id, metrics=changed)
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             if content:

@@ -1,6 +1,7 @@
 """--track mlflow, against a real server on loopback."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 
-import psutil
 import pytest
 import requests
 
@@ -31,12 +31,12 @@ def tracked(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(tracked, tmp_path):
-    if not (find_spec("mlflow") and find_spec("alembic")):
+    if not all(map(find_spec, ("mlflow", "alembic", "flask_cors"))):
         pytest.skip("MLflow's server is not installed")
     port = free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     command += [f"--backend-store-uri=sqlite:///{tmp_path}/mlflow.db", f"--artifacts-destination={tmp_path}/artifacts"]
-    with psutil.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, start_new_session=True) as process:
         try:
             deadline = time.monotonic() + 300
             while True:
@@ -47,8 +47,8 @@ def server(tracked, tmp_path):
                 time.sleep(0.2)
             yield f"http://127.0.0.1:{port}"
         finally:
-            for each in (*process.children(recursive=True), process):
-                each.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 @pytest.mark.slow
