@@ -27,6 +27,7 @@ COMMANDS = {
     "import": ("import_corpus", "turn a public benchmark's files into a corpus"),
     "fetch": ("fetch_models", "download a profile's models, for nodes without internet"),
     "settings": ("list_settings", "every setting, with its value and meaning"),
+    "doctor": ("run_doctor", "check that a profile can run on this machine or cluster"),
     "fit-prior": ("fit_prior", "fit the turn-taking prior on a corpus's train split"),
     "assemble-timechat": ("assemble_timechat", "make a TimeChat model's folder"),
 }
