@@ -86,6 +86,7 @@ class Chunk:
     participants: tuple[Participant, ...]
     clips: tuple[Clip, ...]
     enrolling: bool = False  # The first pass over a scene without references: collect observations, name nobody.
+    transcribing: bool = False  # A part of a recording that is being labelled: only its words are kept.
 
     sound: Sound | None = None  # None: the recording has none, or no stage asked for it.
     frames: Mapping[FrameRequest, Frame] = field(default_factory=dict)  # Empty without a picture.

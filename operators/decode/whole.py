@@ -54,4 +54,4 @@ def _part(chunk: Chunk, settings: DecodeSettings) -> Chunk:
     if sound is None:
         return chunk
     start, end = windows.whole_windows(sound, *span)
-    return replace(chunk, clips=(replace(clip, start=start, end=end),), sound=sound)
+    return replace(chunk, clips=(replace(clip, start=start, end=end),), sound=sound, transcribing=True)

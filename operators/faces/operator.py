@@ -12,14 +12,13 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit
 
-from mmsi.chunking.chunk import Chunk, Transcription, end_of
+from mmsi.chunking.chunk import Chunk, end_of
 from mmsi.enrolment.matching import Prints
-from mmsi.faces import naming
+from mmsi.faces import naming, words
 from mmsi.faces.looks import INTERVAL, looks_of
 from mmsi.faces.speaking import Evidence, log_odds
 from mmsi.faces.tracks import CELL_SECONDS, STEP, Floats, Track, box_of, joined
-from mmsi.faces.words import renamed_by_lips
-from mmsi.records import Box, Face
+from mmsi.records import Box, Face, Word
 from mmsi.settings import Settings
 from mmsi.settings.faces import SYNCHRONY
 from mmsi.stages.builtin import FACES, LOOKS
@@ -72,22 +71,19 @@ class FollowFaces:
 
     def _followed(self, chunk: Chunk, video: str) -> Chunk:
         references = self._references(chunk)
-        voiced = [who for who in chunk.participants if who.voices and who.name in references]
-        windows = [each for each in chunk.transcriptions if each.segments] if self._names_words and voiced[1:] else []
-        spans = [*((clip.start, end_of(clip)) for clip in chunk.clips), *((each.start, each.end) for each in windows)]
-        cells = self.tracks(video, spans)
+        voiced = {who.name: references[who.name] for who in chunk.participants if who.voices and who.name in references}
+        windows = chunk.transcriptions if self._names_words and len(voiced) > 1 else ()
+        phrases = [phrase for window in windows for phrase in words.doubtful_phrases(window)]
+        clips = () if chunk.transcribing else chunk.clips
+        cells = self.tracks(video, [*((clip.start, end_of(clip)) for clip in clips), *map(_around, phrases)])
         if chunk.enrolling:
-            found = tuple(track for clip in chunk.clips for track in self._between(cells, clip.start, end_of(clip)))
+            found = tuple(track for clip in clips for track in self._between(cells, clip.start, end_of(clip)))
             known = {name: Prints(tuple(own.mean(axis=0).tolist())) for name, own in references.items()}
             return replace(chunk.knowing(known), tracks=found)
-        speakers = {who.name for who in voiced}
-        heard = (
-            self._by_lips(each, video, cells, references, speakers) if each in windows else each
-            for each in chunk.transcriptions
-        )
-        chunk = replace(chunk, transcriptions=tuple(heard))
+        moved = {old: new for phrase in phrases for old, new in self._by_lips(phrase, video, cells, voiced).items()}
+        chunk = replace(chunk, transcriptions=tuple(words.with_words(each, moved) for each in chunk.transcriptions))
         faces, looks, people = {}, {}, dict(chunk.people)
-        for clip in chunk.clips:
+        for clip in clips:
             tracks, key = self._between(cells, clip.start, end_of(clip)), clip.sample_id
             names = naming.name_tracks(tracks, references, self._settings.same_person)
             if key in people:
@@ -134,13 +130,16 @@ class FollowFaces:
         return {name: np.array(own) for name, own in shown.items() if own}
 
     def _by_lips(
-        self, window: Transcription, video: str, cells: Cells, references: Mapping[str, Floats], speakers: set[str]
-    ) -> Transcription:
-        names = naming.name_tracks(
-            self._between(cells, window.start, window.end), references, self._settings.same_person
-        )
-        lips = {name: Evidence([track for track, own in names.items() if own == name]) for name in sorted(speakers)}
-        return renamed_by_lips(window, video, lips)
+        self, phrase: words.Phrase, video: str, cells: Cells, references: Mapping[str, Floats]
+    ) -> dict[Word, Word]:
+        names = naming.name_tracks(self._between(cells, *_around(phrase)), references, self._settings.same_person)
+        lips = {name: Evidence([track for track, own in names.items() if own == name]) for name in references}
+        return words.renamed_by_lips(phrase, video, lips)
+
+
+def _around(phrase: words.Phrase) -> tuple[float, float]:
+    """From its cell's start, where tracking begins anyway."""
+    return phrase[0].start // CELL_SECONDS * CELL_SECONDS, phrase[-1].end + _AROUND_SPEECH
 
 
 def _cells(start: float, end: float) -> range:

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from mmsi.chunking.chunk import Transcription
 from mmsi.faces.speaking import Evidence, log_odds
-from mmsi.faces.words import renamed_by_lips
+from mmsi.faces.words import doubtful_phrases, renamed_by_lips, with_words
 from mmsi.records import Word
 from tests.support.faces import VIDEO, track
 
@@ -41,7 +41,8 @@ def test_a_mouth_that_is_not_seen_gives_no_evidence_unless_a_model_read_it():
     ("speaker", "score", "end", "ann_in_view", "expected"),
     [
         ("Ann", 0.6, 3, True, "Bo"),
-        ("Ann", 1.0, 2.55, True, "Ann"),  # Too short to outweigh a sure voice.
+        ("Ann", 1.0, 4, True, "Ann"),
+        ("Ann", 0.989, 2.52, True, "Ann"),  # Too short to outweigh the voice.
         ("Ann", 0.6, 3, False, "Ann"),  # She may be speaking off screen.
         (None, 0.6, 3, True, None),
         ("Bo", 0.6, 3, True, "Bo"),
@@ -53,4 +54,6 @@ def test_the_picture_moves_a_phrase_only_from_a_resting_mouth(speaker, score, en
         "Bo": Evidence([track(1, heard=HEARD, talks=HEARD)]),
     }
     window = Transcription(0, 8, ((Word(2.1, 2.3, " It", speaker, score), Word(2.3, end, " was", speaker, score)),))
-    assert [word.speaker for word in renamed_by_lips(window, VIDEO, lips).segments[0]] == [expected] * 2
+    for phrase in doubtful_phrases(window):
+        window = with_words(window, renamed_by_lips(phrase, VIDEO, lips))
+    assert [word.speaker for word in window.segments[0]] == [expected] * 2
