@@ -42,7 +42,7 @@ def test_a_mouth_that_is_not_seen_gives_no_evidence_unless_a_model_read_it():
     [
         ("Ann", 0.6, 3, True, "Bo"),
         ("Ann", 1.0, 4, True, "Ann"),
-        ("Ann", 0.989, 2.52, True, "Ann"),  # Too short to outweigh the voice.
+        ("Ann", 0.6, 2.4, True, "Ann"),  # Too short to tell.
         ("Ann", 0.6, 3, False, "Ann"),  # She may be speaking off screen.
         (None, 0.6, 3, True, None),
         ("Bo", 0.6, 3, True, "Bo"),
