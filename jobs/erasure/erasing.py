@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from itertools import count
 
 from jobs.erasure.finding import Cast, cast_of, scenes_with
@@ -85,10 +84,7 @@ def _note(notes: Notes, renaming: Renaming) -> int:
     dropped = 0
     for scene in renaming.scenes:
         notes.erased.setdefault(scene, {})[name_digest(scene, renaming.old)] = renaming.new
-        if scene in notes.warnings:
-            notes.warnings[scene] = tuple(
-                replace(each, message=renaming.in_message(each.message)) for each in notes.warnings[scene]
-            )
+        notes.rename_in_warnings(scene, renaming.old, renaming.new)
         if known := notes.people.get(posixpath.dirname(scene), {}).pop(renaming.old, None):
             dropped += bool(known.prints.face) + bool(known.prints.voice)
     return dropped

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from mmsi import storage
 from mmsi.run import layout, ownership
+from mmsi.run.enrolment_notes import renamed_in
 from mmsi.run.journal import ERASED
 from mmsi.run.record import Record
 
@@ -88,11 +88,8 @@ class Renaming:
         if isinstance(value, list):
             return [self._renamed(each) for each in value]
         if key == "message":
-            return self.in_message(value)
+            return renamed_in(value, self.old, self.new)
         return self.new if key in _NAME_KEYS and value == self.old else value
-
-    def in_message(self, message: str) -> str:
-        return re.sub(rf"(?<!\w){re.escape(self.old)}(?!\w)", self.new, message)
 
 
 def _json_lines(content: bytes, changed: Callable[[Row], Row]) -> bytes | None:

@@ -37,7 +37,9 @@ class EnrolmentPass(Pass):
         self._scenes = scenes_to_enrol(workload, pipeline.settings)
         self._notes = workload.notes
         shared = pipeline.settings.enrolment.same_people
-        self._same_people = SamePeople(self._notes, workload.enrolled) if shared else None
+        self._same_people = (
+            SamePeople(self._notes, workload.enrolled, pipeline.settings.faces.same_person) if shared else None
+        )
         self._pending = dict.fromkeys(self._scenes, 0)  # With the number of each one's chunks.
         self._arrived: dict[str, dict[str, Batch]] = defaultdict(dict)
         self._cutting: deque[tuple[str, Callable[[], Batch]]] = deque()

@@ -1,6 +1,8 @@
 """What a run keeps of its enrolment beside the reference files."""
 
 import hashlib
+import re
+from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +19,10 @@ def name_digest(scene: str, name: str) -> str:
     return hashlib.sha256(f"{scene}\0{name}".encode()).hexdigest()[:16]
 
 
+def renamed_in(message: str, old: str, new: str) -> str:
+    return re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", lambda _: new, message)
+
+
 class KnownPerson(BaseModel):
     prints: Prints
     scene: str  # Where they were first enrolled.
@@ -30,6 +36,10 @@ class Notes(BaseModel):
 
     def name_now(self, scene: str, name: str) -> str:
         return self.erased[scene].get(name_digest(scene, name), name) if scene in self.erased else name
+
+    def rename_in_warnings(self, scene: str, old: str, new: str) -> None:
+        if own := self.warnings.get(scene):
+            self.warnings[scene] = tuple(replace(each, message=renamed_in(each.message, old, new)) for each in own)
 
     @classmethod
     def read(cls, run: str) -> "Notes":

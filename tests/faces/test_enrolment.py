@@ -3,13 +3,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jobs.runner.same_people import SamePeople
 from mmsi.attribution.voice_prints import GE2E_SCALE
-from mmsi.chunking.chunk import Observations
+from mmsi.chunking.chunk import Enrolment, Observations
 from mmsi.enrolment.lip_ties import tie_by_lips
 from mmsi.enrolment.matching import Prints, match
 from mmsi.enrolment.people import people_of
 from mmsi.faces.speaking import Evidence
 from mmsi.records import Participant
+from mmsi.run.enrolment_notes import Notes
 from mmsi.settings import Settings
 from operators import enrol
 from operators.runtime import Runtime
@@ -108,3 +110,16 @@ def test_known_people_keep_their_names_and_new_ones_get_unused_names(enrolled):
     tracks = face(5, 0.2, talks=FIRST), face(6, 0.8, talks=SECOND)
     result = enrolled(*tracks, known={"Player0": prints(6), "Player1": prints(9)}, reserved=frozenset({"Player2"}))
     assert [who.name for who in result.participants] == ["Player3", "Player0"]
+
+
+@pytest.mark.parametrize(("stored", "expected"), [(0, "AAA"), (1, "AAA"), (2, "ABA")])
+def test_a_face_and_a_voice_become_one_person_unless_both_names_were_given_before(stored, expected):
+    scenes, notes = {}, Notes()
+    same_people = SamePeople(notes, scenes, 0.55)
+    for number, (name, own) in enumerate([("A", prints(face=0)), ("B", prints(voice=0)), ("A", prints(0, 0))]):
+        if number == stored:
+            same_people = SamePeople(notes, scenes, 0.55)
+        scene = f"day/{number}.mp4"
+        scenes[scene] = (Participant(name, (f"{number}.wav",)),)
+        same_people.add(scene, Enrolment(scenes[scene], {name: own}))
+    assert "".join(who.name for [who] in scenes.values()) == expected
