@@ -9,8 +9,10 @@ CUDA := $(if $(shell command -v nvidia-smi),cuda)
 demo: .venv/.core
 	$(BIN)/python jobs/run_eval.py --profile portable
 
+# Compiled beforehand, since the tests start hundreds of processes that may be told to write no bytecode.
 test: .venv/.dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup --durations 15
+	$(BIN)/python -m compileall -q jobs operators mmsi
+	$(BIN)/python -m pytest -n 3 --dist loadgroup --durations 15
 
 test-quick: .venv/.dev
 	$(BIN)/python -m pytest -m "not slow"

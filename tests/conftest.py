@@ -18,7 +18,7 @@ for name in ("MMSI_CORPUS", "MMSI_OUTPUT", "MMSI_PROFILE", "MMSI_EXECUTOR"):
     os.environ.pop(name, None)
 _S3 = S3Server()
 os.environ.update(_S3.environment, RAY_ADDRESS="local", HF_HUB_DISABLE_TELEMETRY="1")
-# Two lanes of tests share the cores, so a thread with nothing to do should sleep, not spin.
+# Several lanes of tests share the cores, so a thread with nothing to do should sleep, not spin.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
 
 

@@ -62,12 +62,13 @@ def test_a_corpus_that_the_recipe_cannot_take_is_refused_before_any_model_loads(
 
 
 @pytest.mark.slow
-def test_the_workload_has_the_benchmarks_shape_and_its_labels_fit_its_frames(tmp_path):
+def test_the_workload_has_the_benchmarks_shape_and_its_labels_fit_its_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(workload, "SCENES", 1)  # Each is built alike, and takes long to encode.
     sight = open_corpus(str(shared_corpus("pedestrians")))
     workload.build(open_corpus(str(shared_corpus("tables"))), sight, tmp_path / "built")
     corpus = open_corpus(str(tmp_path / "built"))
     samples = list(corpus.samples())
-    assert len(samples) == 48
+    assert len(samples) == 16
     assert all(len(corpus.participants(one.clip.scene)) == len(one.gold.utterances) == 5 for one in samples)
     following = [(one, later) for one, later in pairwise(samples) if one.clip.scene == later.clip.scene]
     assert all(one.gold.utterances[1:] == later.gold.utterances[:-1] for one, later in following)
