@@ -107,7 +107,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--split", choices=("train", "test"), default="train")
-    parser.add_argument("--draws", type=int, default=3, help="of each random fault, pooled")
+    parser.add_argument("--draws", type=int, default=2, help="of each random fault, pooled")
     options = parser.parse_args(argv)
     corpora = {name: open_corpus(f"{options.data}/{name}", need_video=False, enrols=False) for name in CORPORA}
     train = {name: examples_of(corpus, "train") for name, corpus in corpora.items()}

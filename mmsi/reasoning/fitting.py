@@ -10,6 +10,7 @@ from scipy import sparse
 from mmsi.metrics.labels import Outcomes
 from mmsi.reasoning.evidence import evidence_of, exchange_of, hindsight_of
 from mmsi.reasoning.evidence.encoder import Encoder
+from mmsi.reasoning.evidence.looks import LOOK
 from mmsi.reasoning.evidence.words import HASHED
 from mmsi.reasoning.examples import Example
 from mmsi.reasoning.prior import ANY_KIND, KINDS, PARTICIPANT, Prior, TaskPrior, Weights
@@ -34,16 +35,21 @@ class Spreads:
     """How far weights may stray from their start, as standard deviations. Chosen by cross-validation."""
 
     participant: float
+    look: float
     nobody: float
     word: float
 
     def __call__(self, option: str, feature: str) -> float:
         if feature == "bias":
             return 2.0
-        return self.participant if option == PARTICIPANT else self.word if feature.startswith(HASHED) else self.nobody
+        if option == PARTICIPANT:
+            return self.look if feature.startswith(LOOK) else self.participant
+        return self.word if feature.startswith(HASHED) else self.nobody
 
 
-AFRESH, ADAPTING, HINDSIGHT = Spreads(0.4, 0.22, 0.2), Spreads(0.25, 0.15, 0.12), Spreads(0.7, 0.3, 0.3)
+AFRESH = Spreads(participant=0.15, look=0.35, nobody=0.22, word=0.2)
+ADAPTING = Spreads(participant=0.2, look=0.2, nobody=0.15, word=0.12)
+HINDSIGHT = Spreads(participant=0.7, look=0.7, nobody=0.3, word=0.3)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from mmsi.reasoning.evidence.exchange import Exchange, Features
 from mmsi.records import Look
 
+LOOK = "gaze_"
+"""Marks a participant's features from looks."""
+
 _SHORTEST = 1.0  # Seconds.
 
 
@@ -42,7 +45,7 @@ class Gaze:
                 f"mutual_look_{window}": (seen * back) ** 0.5,
                 f"watched_{window}": sum(shares[other, name] for other in self._listeners) / len(self._listeners),
             }
-        return found
+        return {LOOK + feature: value for feature, value in found.items()}
 
     def of_nobody(self) -> Features:
         if not (self._shares and self._listeners):
