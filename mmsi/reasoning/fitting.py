@@ -95,7 +95,10 @@ def _fit_task(examples: Sequence[Example], start: TaskPrior | None, encoder: Enc
         rows = (folds == fold)[options.case]
         scores[rows] = options.features[rows] @ options.fit(folds != fold, spreads)
     both = sparse.csr_array(np.column_stack([scores, options.is_kind]))
-    sharper, shift = options.fit_to(both, np.arange(len(folds)) < len(examples), _CALIBRATION_SPREADS, scores)
+    originals = np.arange(len(folds)) < len(examples)
+    sharper, shift = options.fit_to(both, originals, _CALIBRATION_SPREADS, scores)
+    if sharper > 0 and spreads is ADAPTING:  # The start may have been fitted on these scenes, which flatters it.
+        sharper, shift = options.fit_to(both, originals, _CALIBRATION_SPREADS * (0, 1), scores)
     weights *= 1 + sharper
     weights[options.columns.index((ANY_KIND, "bias"))] += shift
     scores += both @ np.array([sharper, shift])
