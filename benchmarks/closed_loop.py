@@ -77,7 +77,8 @@ def main() -> int:
         adapter = () if name == "untuned" else ("--adapter", out / f"{name}-adapter")
         if adapter:
             training = model | TRAINING | {"training.epochs": options.epochs}
-            mmsi("train", out / name, "--cues", "gold", "--limit", options.limit, *local, "--output", adapter[1], **training)
+            chosen = ("--cues", "gold", "--limit", options.limit)
+            mmsi("train", out / name, *chosen, *local, "--output", adapter[1], **training)
         run = out / f"{name}-test"
         mmsi("eval", out / "gold", "--cues", "gold", "--split", "test", *local, *adapter, "--output", run, **model)
         metrics = json.loads((run / "metrics.json").read_text())

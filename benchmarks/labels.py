@@ -92,7 +92,8 @@ def conditions(
     has_looks, rng = any(one.sample.gold.looks for one in examples), random.Random(0)
     for one in examples:
         gold = one.sample.gold
-        for name, prior in zip(("rules", *SHIPPED_PRIORS, "fitted"), (RULES, *shipped, own), strict=True):
+        yield "rules", "gold", one, RULES, gold
+        for name, prior in zip((*SHIPPED_PRIORS, "fitted"), (*shipped, own), strict=True):
             yield name, "gold", one, prior, gold
         for name, fault in FAULTS.items():
             for _ in range(draws if has_looks or "looks" not in name else 0):
