@@ -47,6 +47,8 @@ class Answer(_Part):
     answer: str | None
     """The participant who is meant."""
     outcome: Literal["answered", "nobody", "unparsed"]
+    means: str | None
+    """The kind, if nobody is meant."""
     confidence: float | None
     confidence_source: str | None
     candidates: list[Candidate]
