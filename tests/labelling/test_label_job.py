@@ -17,7 +17,12 @@ from tests.support.runs import DEMO, by_rules, speakers, spoken_sample, table, w
 from tests.support.s3_server import SECRET
 
 VIDEO = (DEMO / "media" / "werewolf.mp4").read_bytes()
-QUICK = {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": False, "report.faces": False}
+QUICK = {
+    "reasoning.backend": "turn-taking",
+    "reasoning.prior": "rules",  # They answer every question.
+    "reasoning.nonverbal_cues": False,
+    "report.faces": False,
+}
 
 
 class _NoWork:
