@@ -81,6 +81,28 @@ def test_a_pronoun_agrees_with_earlier_ones():
     assert [result.answer.answer for result in by_rules(asked)] == ["Cy", "Dee"]
 
 
+@pytest.mark.slow
+def test_with_the_encoder_a_pronoun_takes_up_the_name_that_suits_it():
+    said = [("Bob", "I had lunch with Martha and George."), ("Ann", "And what did {} say?")]
+    asked = [
+        question(
+            ("Ann", "Bob", "Martha", "George"),
+            [(who, text.format(word)) for who, text in said],
+            task="pcr",
+            pronoun=word,
+        )
+        for word in ("she", "he")
+    ]
+    assert [result.answer.answer for result in by_rules(asked, prior="dialogue-minilm-1")] == ["Martha", "George"]
+
+
+def test_a_prior_whose_encoder_is_missing_stops_the_job(tmp_path):
+    encoder = {"model": str(tmp_path / "gone"), "centre": [], "axes": []}
+    (tmp_path / "prior.json").write_text(json.dumps({"format_version": 2, "tasks": {}, "encoder": encoder}))
+    with pytest.raises(Refusal, match="gone, the prior's text encoder"):
+        by_rules([], prior=str(tmp_path / "prior.json"))
+
+
 def test_silence_leaves_everyone_equally_likely():
     assert probabilities(by_rules([question(NAMES, [])])[0]) == pytest.approx([0.25] * 4)
 
@@ -191,7 +213,8 @@ def test_a_file_that_is_no_prior_is_refused(tmp_path, stored, message):
 @pytest.mark.parametrize("fitted", [False, True])
 def test_on_real_meetings_it_beats_the_previous_speaker_and_knows_when_it_is_sure(tmp_path, fitted):
     location, file = str(shared_corpus("addressee")), str(tmp_path / "prior.json")
-    fit_prior.main([location, "--output", file])
+    if fitted:
+        fit_prior.main([location, "--output", file, "--start", "dialogue-1"])
     corpus = open_corpus(location, need_video=False)
     samples = [sample for sample in corpus.samples() if sample.split == "test"]
     asked = [Question(sample.clip, corpus.participants(sample.clip.scene), sample.gold) for sample in samples]
