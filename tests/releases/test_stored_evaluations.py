@@ -60,7 +60,7 @@ def test_it_is_exported():
 
 
 def test_it_lends_its_cues():
-    mmsi(f"eval {CORPUS} {MODEL} --cues {FINISHED} --output again --set report.samples=0")
+    mmsi(f"eval {CORPUS} {MODEL} --cues {FINISHED} --output again --set report.samples=0 --set reasoning.prior=rules")
     cues = tables(FINISHED, ["utterances", "people"])
     assert like(tables("again", cues), cues) == cues
     assert probabilities("again") == pytest.approx(probabilities(FINISHED), abs=1e-3)

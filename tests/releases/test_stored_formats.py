@@ -7,6 +7,7 @@ import pytest
 
 from jobs import compare_runs, export_run, score_run
 from jobs.evaluation.evaluation import evaluate
+from tests.releases.reading import like
 from tests.support.runs import all_tables, by_rules, jsonl, spoken_sample, stored_json, table
 
 pytestmark = pytest.mark.slow
@@ -29,7 +30,7 @@ def test_a_run_is_scored_compared_and_exported(stored, tmp_path):
     corpus, run = stored
     again = shutil.copytree(run, tmp_path / "again")
     assert score_run.main([str(corpus), str(again)]) == 0
-    assert all_tables(again) == all_tables(run)
+    assert like(all_tables(again), all_tables(run)) == all_tables(run)
     assert stored_json(again, "metrics.json")["accuracy"] == stored_json(run, "metrics.json")["accuracy"]
     assert compare_runs.main([str(run), str(again)]) == 0
     assert export_run.main([str(run), "--format", "csv", "--corpus", str(corpus)]) == 0
@@ -42,4 +43,5 @@ def test_a_run_takes_in_a_new_sample(stored, local):
     with (corpus / "samples.jsonl").open("ab") as manifest:
         manifest.write(jsonl([spoken_sample(6, scene="game0")]))
     record = evaluate(by_rules(corpus, run), local).record
-    assert (table(run, "answers")[:-1], record.counts["answered"]) == (before, 7)
+    assert (like(table(run, "answers")[:-1], before), record.counts["answered"]) == (before, 7)
+    assert (record.stages["reasoning"]["prior"], record.settings["reasoning"]["looks"]) == ("rules", False)
