@@ -92,7 +92,8 @@ def conditions(
     has_looks, rng = any(one.sample.gold.looks for one in examples), random.Random(0)
     for one in examples:
         gold = one.sample.gold
-        for name, prior in zip(("rules", *SHIPPED_PRIORS, "fitted"), (RULES, *shipped, own), strict=True):
+        yield "rules", "gold", one, RULES, gold
+        for name, prior in zip((*SHIPPED_PRIORS, "fitted"), (*shipped, own), strict=True):
             yield name, "gold", one, prior, gold
         for name, fault in FAULTS.items():
             for _ in range(draws if has_looks or "looks" not in name else 0):
@@ -107,7 +108,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--split", choices=("train", "test"), default="train")
-    parser.add_argument("--draws", type=int, default=3, help="of each random fault, pooled")
+    parser.add_argument("--draws", type=int, default=2, help="of each random fault, pooled")
     options = parser.parse_args(argv)
     corpora = {name: open_corpus(f"{options.data}/{name}", need_video=False, enrols=False) for name in CORPORA}
     train = {name: examples_of(corpus, "train") for name, corpus in corpora.items()}

@@ -10,6 +10,7 @@ from scipy import sparse
 from mmsi.metrics.labels import Outcomes
 from mmsi.reasoning.evidence import evidence_of, exchange_of, hindsight_of
 from mmsi.reasoning.evidence.encoder import Encoder
+from mmsi.reasoning.evidence.looks import LOOK
 from mmsi.reasoning.evidence.words import HASHED
 from mmsi.reasoning.examples import Example
 from mmsi.reasoning.prior import ANY_KIND, KINDS, PARTICIPANT, Prior, TaskPrior, Weights
@@ -34,16 +35,21 @@ class Spreads:
     """How far weights may stray from their start, as standard deviations. Chosen by cross-validation."""
 
     participant: float
+    look: float
     nobody: float
     word: float
 
     def __call__(self, option: str, feature: str) -> float:
         if feature == "bias":
             return 2.0
-        return self.participant if option == PARTICIPANT else self.word if feature.startswith(HASHED) else self.nobody
+        if option == PARTICIPANT:
+            return self.look if feature.startswith(LOOK) else self.participant
+        return self.word if feature.startswith(HASHED) else self.nobody
 
 
-AFRESH, ADAPTING, HINDSIGHT = Spreads(0.4, 0.22, 0.2), Spreads(0.25, 0.15, 0.12), Spreads(0.7, 0.3, 0.3)
+AFRESH = Spreads(participant=0.15, look=0.35, nobody=0.22, word=0.2)
+ADAPTING = Spreads(participant=0.2, look=0.2, nobody=0.15, word=0.12)
+HINDSIGHT = Spreads(participant=0.7, look=0.7, nobody=0.3, word=0.3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +95,10 @@ def _fit_task(examples: Sequence[Example], start: TaskPrior | None, encoder: Enc
         rows = (folds == fold)[options.case]
         scores[rows] = options.features[rows] @ options.fit(folds != fold, spreads)
     both = sparse.csr_array(np.column_stack([scores, options.is_kind]))
-    sharper, shift = options.fit_to(both, np.arange(len(folds)) < len(examples), _CALIBRATION_SPREADS, scores)
+    originals = np.arange(len(folds)) < len(examples)
+    sharper, shift = options.fit_to(both, originals, _CALIBRATION_SPREADS, scores)
+    if sharper > 0 and spreads is ADAPTING:  # The start may have been fitted on these scenes, which flatters it.
+        sharper, shift = options.fit_to(both, originals, _CALIBRATION_SPREADS * (0, 1), scores)
     weights *= 1 + sharper
     weights[options.columns.index((ANY_KIND, "bias"))] += shift
     scores += both @ np.array([sharper, shift])
