@@ -40,9 +40,9 @@ class TimedRecogniser:
         self._recogniser = load_recogniser(Settings().asr, Runtime(threads=1))
         self.details, self.hearing = self._recogniser.details, "first"
 
-    def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
+    def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         name, self.hearing = self.hearing, "again"
-        return timed(name, lambda: self._recogniser(waveforms))
+        return timed(name, lambda: self._recogniser(waveforms, language))
 
 
 def main() -> int:

@@ -47,13 +47,13 @@ class FasterWhisper:
             "dtype": self._model.compute_type,
         }
 
-    def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
+    def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         encoded = self._model.encode(_storage(np.stack([self._mel(waveform) for waveform in waveforms])))
-        if self._language is None:
+        if (language := language or self._language) is None:
             ranked = self._model.detect_language(encoded)
             languages = [{token.strip("<|>"): probability for token, probability in each} for each in ranked]
         else:
-            languages = [{self._language: 1.0}] * len(waveforms)
+            languages = [{language: 1.0}] * len(waveforms)
         spellers = [self._tokenizer(max(each, key=each.__getitem__)) for each in languages]
         results = self._model.generate(
             encoded,

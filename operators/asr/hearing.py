@@ -1,6 +1,6 @@
 """One window, heard until its words account for its speech. Times are seconds from the window's start."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import fmean
@@ -13,10 +13,10 @@ from mmsi.media import SAMPLE_RATE, Sound, Waveform, sample_count
 from mmsi.records import Word
 from operators.asr import cleaning, languages
 from operators.asr.cleaning import Segments
-from operators.asr.transcript import Transcript
+from operators.asr.transcript import Request, Transcript
 from operators.asr.voice_activity import Span, at_full_level
 
-Steps = Generator[list[Waveform], list[Transcript], None]
+Steps = Generator[list[Request], list[Transcript], None]
 """Yields what to transcribe next and is sent the transcripts, so that many windows can share a batch."""
 
 _PADDING = 0.4  # Seconds included on either side of speech, for soft onsets and endings.
@@ -49,7 +49,7 @@ class Hearing:
     def once(self) -> Steps:
         """Without voice activity, nothing tells skipped speech from a pause."""
         if self._speech:
-            [transcript] = yield [at_full_level(self._waveform)]
+            [transcript] = yield [self._request((0, self._length))]
             segments = cleaning.cleaned(_shifted(transcript.segments, 0, self._length), self._speech)
             self._phrases = [_Phrase(transcript.language, words) for words in segments]
 
@@ -82,13 +82,13 @@ class Hearing:
         return tuple(phrase.words for phrase in self._phrases)
 
     def _whole(self) -> Steps:
-        spans = self._padded([(self._speech[0][0], self._speech[-1][1])])
-        transcripts = yield self._sounds(spans)
-        if languages.may_be_mixed(transcripts[0]):
-            stretches = yield from languages.stretches(self._speech, lambda parts: self._sounds(self._padded(parts)))
-            if len(stretches) > 1:
-                spans = self._padded(stretches)
-                transcripts = yield self._sounds(spans)
+        spans = [self._padded((self._speech[0][0], self._speech[-1][1]))]
+        [first] = transcripts = yield [self._request(spans[0])]
+        if languages.may_be_mixed(first):
+            stretches = yield from languages.stretches(self._speech, self._padded, self._request)
+            if any(language != first.language for _, language in stretches):
+                spans = [self._padded(span) for span, _ in stretches]
+                transcripts = yield [self._request(self._padded(span), language) for span, language in stretches]
         for span, transcript in zip(spans, transcripts, strict=True):
             self._add(transcript.language, self._believed(transcript, span, again=False))
 
@@ -99,7 +99,7 @@ class Hearing:
             if not (gaps := sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MAX_GAPS]):
                 return
             tried += gaps
-            for gap, transcript in zip(gaps, (yield self._sounds(gaps)), strict=True):
+            for gap, transcript in zip(gaps, (yield list(map(self._request, gaps))), strict=True):
                 if self._is_plausible(transcript, gap):
                     self._add(transcript.language, self._believed(transcript, gap, again=True))
 
@@ -116,7 +116,8 @@ class Hearing:
                 if is_new and cleaning.seconds(speech) >= _SHORTEST_FAINT_SPEECH:
                     found.append((max(start, speech[0][0] - _PADDING), min(end, speech[-1][1] + _PADDING)))
                     self._speech = cleaning.united(self._speech, speech)
-        for span, transcript in zip(found, (yield self._sounds(found, waveform)) if found else [], strict=True):
+        transcripts = (yield [self._request(span, None, waveform) for span in found]) if found else []
+        for span, transcript in zip(found, transcripts, strict=True):
             segments = self._believed(transcript, span, again=True)
             scores = [word.score for segment in segments for word in segment]
             if scores and fmean(scores) >= _SURE_OF_FAINT_WORDS and self._is_plausible(transcript, span):
@@ -124,20 +125,15 @@ class Hearing:
                 if not is_mix:
                     self.from_channels.append(source.cut(*(source.start + time for time in span)))
 
-    def _padded(self, spans: Sequence[Span]) -> list[Span]:
+    def _padded(self, span: Span) -> Span:
         """At most to the middle of the pause on either side."""
         limits = [0.0, *((before[1] + after[0]) / 2 for before, after in pairwise(self._speech)), self._length]
-        return [
-            (
-                max([start - _PADDING, *(limit for limit in limits if limit <= start)]),
-                min([end + _PADDING, *(limit for limit in limits if limit >= end)]),
-            )
-            for start, end in spans
-        ]
+        start = max([span[0] - _PADDING, *(limit for limit in limits if limit <= span[0])])
+        return start, min([span[1] + _PADDING, *(limit for limit in limits if limit >= span[1])])
 
-    def _sounds(self, spans: Sequence[Span], waveform: Waveform | None = None) -> list[Waveform]:
-        source = self._waveform if waveform is None else waveform
-        return [at_full_level(source[sample_count(start) : sample_count(end)]) for start, end in spans]
+    def _request(self, span: Span, language: str | None = None, source: Waveform | None = None) -> Request:
+        waveform = self._waveform if source is None else source
+        return Request(at_full_level(waveform[sample_count(span[0]) : sample_count(span[1])]), language)
 
     def _is_plausible(self, transcript: Transcript, span: Span) -> bool:
         """On a short sound, a new language is more likely a misdetection."""

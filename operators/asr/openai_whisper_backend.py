@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -90,13 +91,14 @@ class OpenAiWhisper:
             "dtype": str(dtype).removeprefix("torch."),
         }
 
-    def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
+    def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         # One spectrogram at a time: the library floors each call's values relative to their common maximum.
         mels = [
             whisper.log_mel_spectrogram(whisper.pad_or_trim(waveform), self._model.dims.n_mels, 0, self._model.device)
             for waveform in waveforms
         ]
-        results = whisper.decode(self._model, torch.stack(mels), self._options)
+        options = replace(self._options, language=language or self._options.language)
+        results = whisper.decode(self._model, torch.stack(mels), options)
         return [self._timed(result, len(waveform)) for result, waveform in zip(results, waveforms, strict=True)]
 
     def _timed(self, result: whisper.DecodingResult, samples: int) -> Transcript:

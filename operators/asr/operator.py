@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
-from itertools import islice
 
 from mmsi.chunking.chunk import Chunk
 from mmsi.chunking.windows import GRID_SECONDS, windows_of
 from mmsi.grouping import groups
-from mmsi.media import Sound, Waveform, sample_count
+from mmsi.media import Sound, sample_count
 from mmsi.settings import Settings
 from mmsi.settings.asr import AsrSettings
 from operators.asr import cleaning
 from operators.asr.checkpoint import SETTING, fetch_whisper
 from operators.asr.hearing import Hearing, Steps
-from operators.asr.transcript import Recogniser
+from operators.asr.transcript import Recogniser, Request, Transcript
 from operators.asr.voice_activity import VoiceActivity
 from operators.runtime import Runtime, loading
 
@@ -44,14 +44,21 @@ class Transcribe:
         return [Hearing(window, chunk.sound, self._find_speech) for window in windows]
 
     def _run(self, windows: Sequence[Steps]) -> None:
-        asked: dict[Steps, list[Waveform]] = {steps: wanted for steps in windows if (wanted := next(steps, None))}
+        asked = {steps: wanted for steps in windows if (wanted := next(steps, None))}
         while asked:
-            batches = groups([waveform for wanted in asked.values() for waveform in wanted], self._batch_size)
-            transcripts = (transcript for batch in batches for transcript in self._recogniser(batch))
+            heard = self._transcribed([request for wanted in asked.values() for request in wanted])
             answered, asked = asked, {}
             for steps, wanted in answered.items():
                 with suppress(StopIteration):
-                    asked[steps] = steps.send(list(islice(transcripts, len(wanted))))
+                    asked[steps] = steps.send([heard[request] for request in wanted])
+
+    def _transcribed(self, requests: Sequence[Request]) -> dict[Request, Transcript]:
+        heard: dict[Request, Transcript] = {}
+        for language in dict.fromkeys(request.language for request in requests):
+            recognise = partial(self._recogniser, language=language) if language else self._recogniser
+            for batch in groups([each for each in requests if each.language == language], self._batch_size):
+                heard.update(zip(batch, recognise([request.waveform for request in batch]), strict=True))
+        return heard
 
     def _heard(self, chunk: Chunk, windows: Sequence[Hearing]) -> Chunk:
         if (mix := chunk.sound) is None or not windows:

@@ -38,10 +38,16 @@ class Piece:
     probability: float = 1.0
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    waveform: Waveform
+    language: str | None = None  # None: that of the settings, or else detected.
+
+
 class Recogniser(Protocol):
     details: Mapping[str, object]
 
-    def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
+    def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         """Transcribe a batch of waveforms of at most 30 s each, without sampling."""
 
 

@@ -9,7 +9,7 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 
 from mmsi.chunking.chunk import Chunk
-from mmsi.media import SAMPLE_RATE, Sound
+from mmsi.media import SAMPLE_RATE, Sound, sample_count
 from mmsi.records import Clip, Word
 from mmsi.settings import Settings
 from operators.asr.transcript import Transcript
@@ -41,8 +41,8 @@ def heard_by(recognise, chunk):
     class Recogniser:
         details = {}  # noqa: RUF012
 
-        def __call__(self, waveforms):
-            return [recognise(waveform, len(waveform) / SAMPLE_RATE) for waveform in waveforms]
+        def __call__(self, waveforms, **language):
+            return [recognise(waveform, len(waveform) / SAMPLE_RATE, **language) for waveform in waveforms]
 
     return Transcribe(Settings(), Runtime(), Recogniser())([chunk])[0]
 
@@ -59,10 +59,15 @@ def test_each_language_is_heard_alone_though_the_whole_gives_a_fluent_translatio
     # The stand-in knows the second language by an offset in its samples.
     first, second = (np.concatenate([demo_turn(0), silence(0.2), demo_turn(2)]) + offset for offset in (0, 0.01))
 
-    def recognise(waveform, seconds):
-        share = np.mean([part.mean() > 0.005 for part in np.array_split(waveform, 20)])
-        language = "de" if share > 0.4 else "en"
-        return Transcript(language, filled(language, seconds), {"de": share, "en": 1 - share})
+    def recognise(waveform, seconds, language=None):
+        [words] = filled("", seconds)
+        german = [waveform[sample_count(word.start) : sample_count(word.end)].sum() > 24 for word in words]
+        language = language or ("de" if np.mean(german) > 0.4 else "en")
+        words = tuple(
+            replace(word, text=f" {language}{at}", score=0.9 if is_german == (language == "de") else 0.6)
+            for at, (word, is_german) in enumerate(zip(words, german, strict=True))
+        )
+        return Transcript(language, (words,), {"de": np.mean(german), "en": 1 - np.mean(german)})
 
     heard = heard_by(recognise, chunk_of(np.concatenate([first, silence(0.6), second])))
     english, german = heard.transcriptions
