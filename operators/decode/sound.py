@@ -97,8 +97,12 @@ def read_sound(
 
 
 def _is_mistimed(packets: list[av.Packet], segments: list[_Segment]) -> bool:
-    lengths = [length_of(packet) for packet in packets if not packet.is_discard]
-    return all(lengths) and abs(sum(lengths) - sum(segment.length for segment in segments)) > _MISTIMED_SECONDS
+    """A packet's length is rounded to a tick of the file's clock, which adds up over short packets."""
+    kept = [packet for packet in packets if not packet.is_discard]
+    lengths = [length_of(packet) for packet in kept]
+    rounding = sum(float(packet.time_base or 0) for packet in kept)
+    excess = sum(segment.length for segment in segments) - sum(lengths)
+    return all(lengths) and not -_MISTIMED_SECONDS - rounding / 2 < excess < _MISTIMED_SECONDS + rounding
 
 
 def _refuse_losses(demuxer: Demuxer, losses: Iterable[Loss], origin: float, start: float, end: float) -> None:

@@ -154,4 +154,5 @@ def test_sound_that_decodes_to_another_length_than_its_packets_gets_a_warning(tm
             packet.stream = stream
             file.mux(packet)
     assert "not as long as its packets" in heard(tmp_path / "b.mov")[1][0]
-    assert heard(source)[1] == []
+    short_packets = replace(BOTH, codec="flac", options={"frame_size": "40"})
+    assert heard(source)[1] == heard(write(tmp_path / "c.mkv", short_packets))[1] == []
