@@ -54,7 +54,8 @@ def check_request(request: Request, executor: Executor, resumable: Resumable = p
 def is_strict(request: Request, output: str | None, resumable: Resumable = places.resumable) -> bool:
     """`corpus.strict`, which is needed before the hardware is looked at. Refuses a wrong setting."""
     stored = resumable(output) if output and not request.overwrite else None
-    return loading.load(request.profile or "portable", request.overrides, stored and stored.settings).corpus.strict
+    settings = loading.load(request.profile or "portable", request.overrides, stored.settings if stored else None)
+    return settings.corpus.strict
 
 
 def chosen_settings(

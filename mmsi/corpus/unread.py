@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -22,7 +22,7 @@ _TIME_WORDS = {"time", "times", "timestamp", "timestamps", "timecode", "span", "
 _NUMBER = r"\d[\d.,:;]*\s*(?:[hms]\w{0,6}\s*\d*[\d.]*){0,3}"
 _TIME = re.compile(_NUMBER, re.IGNORECASE)
 _SPAN = re.compile(rf"[\[(]?\s*({_NUMBER})\s*(?:[-\u2013]+>?|to|[,;]\s|\s)\s*({_NUMBER})[\])]?", re.IGNORECASE)
-_GOLD = {"utterances": gold.utterances, "people": gold.people}
+_GOLD: dict[str, Callable[[object], object]] = {"utterances": gold.utterances, "people": gold.people}
 _MOST_VIDEOS = 10_000
 
 

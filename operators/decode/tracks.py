@@ -132,7 +132,7 @@ class _Excerpts:
     def steps_above(self, others: Iterable["_Excerpts"]) -> int:
         """The steps of speech that the others lack, or only pick up from afar."""
         near = range(-_PAUSE_STEPS, _PAUSE_STEPS + 1)
-        theirs = np.max([np.roll(each.level, by) for each in others for by in near] or [-np.inf], axis=0)
+        theirs = np.max([np.roll(each.level, by) for each in others for by in near], axis=0, initial=-np.inf)
         return int((self.speaking & (self.level > theirs + _NEARER_DECIBELS)).sum())
 
     def shares_source(self, other: "_Excerpts") -> bool:
