@@ -78,11 +78,8 @@ class Watch:
                 if not (self.whole_since or missing or any(each.loading for each in stages)):
                     self.whole_since = now
                 last_moved = now if moved or not missing else last_moved
-                wait = (
-                    f"{WAITING}{missing}; {_free()}"
-                    if missing and now - last_whole >= min(_START_SECONDS, limit)
-                    else ""
-                )
+                is_late = now - last_whole > min(_START_SECONDS, limit)
+                wait = f"{WAITING}{missing}; {_free()} are free" if is_late else ""
                 self.status = "; ".join(filter(None, (in_words(stages), wait))) or "starting workers" * bool(missing)
                 if now - last_moved > limit:
                     self._gave_up = (
@@ -129,7 +126,4 @@ def _missing(plan: Plan, stages: Sequence[StageActivity], total: int, moved: boo
 
 def _free() -> str:
     free, whole = ray.available_resources(), ray.cluster_resources()
-    return (
-        " and ".join(f"{free.get(kind, 0):g} of {whole.get(kind, 0):g} {kind}s" for kind in ("CPU", "GPU"))
-        + " are free"
-    )
+    return " and ".join(f"{free.get(kind, 0):g} of {whole.get(kind, 0):g} {kind}s" for kind in ("CPU", "GPU"))
