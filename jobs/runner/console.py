@@ -1,5 +1,6 @@
 """What the user sees while a job runs. It goes to stderr; only the summary goes to stdout."""
 
+import re
 import shutil
 import sys
 import threading
@@ -15,6 +16,7 @@ from operators.execution.activity import WAITING, WORKING
 _LOOK_SECONDS = 1
 _LOG_EVERY_SECONDS = 20
 _LOG_NEWS_SECONDS = 3  # Until the first result, a change of status is worth a line sooner.
+_NUMBER = re.compile(r"[\d,.]+")
 _FORMAT = "{desc}: {n_fmt}/{total_fmt} {unit}s |{bar:20}| {elapsed} spent, {remaining} left, {rate_fmt}{postfix}"
 _NARROW_FORMAT = "{desc}: {n_fmt}/{total_fmt}, {elapsed} spent, {remaining} left{postfix}"
 
@@ -52,7 +54,7 @@ class Progress:
             now, status = time.monotonic(), self._status()
             if not self.done and status and not status.startswith(WORKING):
                 self._working_since = now  # Loading and waiting say nothing of the time left.
-            is_news = not self.done and status != self._shown
+            is_news = not self.done and _NUMBER.sub("", status) != _NUMBER.sub("", self._shown)
             if self._in_terminal or now - self._shown_at >= (_LOG_NEWS_SECONDS if is_news else _LOG_EVERY_SECONDS):
                 self._show()
 

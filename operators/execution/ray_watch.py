@@ -79,7 +79,7 @@ class Watch:
                     self.whole_since = now
                 last_moved = now if moved or not missing else last_moved
                 is_late = now - last_whole > min(_START_SECONDS, limit)
-                wait = f"{WAITING}{missing}; {_free()} are free" if is_late else ""
+                wait = f"{WAITING}{missing} to start; {_free()} are free" if is_late else ""
                 self.status = "; ".join(filter(None, (in_words(stages), wait))) or "starting workers" * bool(missing)
                 if now - last_moved > limit:
                     self._gave_up = (
