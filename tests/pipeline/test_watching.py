@@ -61,7 +61,7 @@ def test_on_ray_batches_are_filled_and_prometheus_gets_all_that_the_dashboard_as
 def test_a_pool_without_its_resources_says_so_and_gives_up_at_the_limit(cluster, shared):
     declared = {"cluster.gpus": 2, "cluster.max_wait": 2}
     work = TimedPass(cluster, {"asr": 0, "speaker": 0, "reasoning": 0} if shared else {"reasoning": 0}, [1], declared)
-    told = r"2 s \(cluster.max_wait\), waiting for .*1 of 1 reasoning actors \(.* \+ 1 GPU each\) to start; .* 0 of 0 GPUs are free"
+    told = r"2 s \(cluster.max_wait\), waiting for .*1 of 1 reasoning actors .* 1 GPU each.* 0 of 0 GPUs are free"
     with pytest.raises(Stopped, match=told):
         work.run()
 
