@@ -19,7 +19,7 @@ COMMANDS = {
     "compare": ("compare_runs", "the paired difference between two runs, as a gate; or the trend of many"),
     "sweep": ("run_sweep", "ablation and robustness tables"),
     "traces": ("make_traces", "reasoning traces from a teacher model"),
-    "review": ("review_traces", "accept, edit or discard traces, in a local page"),
+    "review": ("review_traces", "check and correct labels or traces, in a local page"),
     "train": ("train_lora", "fine-tune a LoRA adapter"),
     "export": ("export_run", "subtitles, RTTM, CSV, a preview video or a training set"),
     "erase": ("erase_participant", "remove a person's voice and face from a run"),
