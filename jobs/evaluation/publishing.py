@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -62,8 +62,9 @@ def publish(
     *,
     lead: Markup | None = None,
     doubts: SampleWarnings | None = None,
+    as_label: Callable[[Scored], tuple[str, str] | None] = lambda _: None,
 ) -> None:
-    """`lead` is HTML that opens the report."""
+    """`lead` is HTML that opens the report. `as_label` says whether a sample became a label, and why."""
     from jobs.evaluation.reporting import report
     from mmsi.metrics import table as scores_table
     from mmsi.metrics.scorer import Scorer
@@ -91,7 +92,7 @@ def publish(
     tally.fill_in(record, workload)
     writer.save("running")  # Brings the run's time up to date for the report.
     shown = [
-        Card(each, _participants(workload, renamings, scene), scene in workload.notes.erased)
+        Card(each, _participants(workload, renamings, scene), scene in workload.notes.erased, as_label(each))
         for each in selection.chosen()
         for scene in [each.sample.clip.scene]
     ]
