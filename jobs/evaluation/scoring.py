@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jobs.evaluation.publishing import SCORING_SECTIONS, publish, scoring_settings
-from jobs.labelling.stored import restore
+from jobs.labelling.stored import publish_again
 from jobs.runner import lifecycle, places
 from jobs.runner.console import say
 from jobs.runner.lifecycle import Outcome
@@ -63,10 +63,10 @@ def score_stored(run: str, request: Request) -> Outcome[Record]:
             workload.index.add_entries(Journal(run, stored.run_id).entries())
             stored.set_warnings("other_inputs", _check_fit(run, workload, stored))
             with RunWriter(run, lease, stored, stored.fingerprints, began=None) as writer:
-                lead, doubts = None, None
                 if isinstance(stored, LabellingRecord) and stored.labelling:
-                    lead, doubts = restore(run, stored, workload)
-                publish(writer, workload, lead=lead, doubts=doubts)
+                    publish_again(writer, workload)
+                else:
+                    publish(writer, workload)
                 writer.save("complete")
     return Outcome(run, stored, too_many_failures=False, allowed_failures=stored.counts["samples"])
 
