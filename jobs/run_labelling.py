@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("which answers become labels").add_argument
     add("--min-confidence", metavar="P", type=_share, help="those at least this sure (default: all)")
     add("--target-precision", metavar="P", type=_share, help="those sure enough to be right this often, such as 70%%")
-    add("--calibration", metavar="RUN", help="the same reasoner's run on a labelled corpus, for --target-precision")
+    add("--calibration", metavar="RUN", help="the same reasoner's scored or audited run (default: the output's audit)")
     add("--allow-untuned", action="store_true", help="label with a Qwen2.5-Omni that has no adapter")
     parser.epilog = (
         "The same command with the same --output resumes, and takes in new recordings. "

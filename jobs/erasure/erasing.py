@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
-from jobs.erasure.finding import Cast, cast_of, scenes_with
+from jobs.erasure.finding import Cast, cast_of, listed_as, scenes_with
 from jobs.erasure.renaming import Renaming
 from jobs.evaluation.scoring import score_stored
+from jobs.labelling.revising import write_corpus
 from jobs.runner.console import say
 from jobs.runner.options import Request
 from mmsi import storage
@@ -15,12 +16,13 @@ from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK, file_stems
 from mmsi.exports.stored import read_table
+from mmsi.labelling.reviews import Reviews
 from mmsi.records import Participant
 from mmsi.run import enrolled, layout, record
 from mmsi.run.enrolment_notes import Notes, name_digest
 from mmsi.run.failure_budget import NO_LIMIT
 from mmsi.run.lease import Lease
-from mmsi.run.record import Record
+from mmsi.run.record import LabellingRecord, Record
 
 
 def erase(run: str, name: str, asked: Sequence[str]) -> str:
@@ -30,22 +32,28 @@ def erase(run: str, name: str, asked: Sequence[str]) -> str:
     with Lease(run).held(say):
         stored, notes = _finished(run), Notes.read(run)
         cast = cast_of(run, stored)
-        scenes = scenes_with(name, asked, cast, notes, run)
-        renaming = Renaming(name, _neutral_name(name, scenes, cast, notes), scenes, cast.scene_of_row)
+        reviews = Reviews(run)
+        scenes = scenes_with(name, asked, cast.as_reviewed(reviews), notes, run)
+        renamings, embeddings = [], 0
+        for old, own in listed_as(name, scenes, cast, reviews, notes).items():
+            renamings.append(Renaming(old, _neutral_name(old, own, cast, notes), own, cast.scene_of_row))
+            embeddings += _note(notes, renamings[-1])
+        scenes = list(dict.fromkeys(scene for each in renamings for scene in each.scenes))
         # First, so that whatever follows, no later job enrols or shows them again.
-        embeddings = _note(notes, renaming)
         notes.write(run)
-        media = _remove_references(run, renaming)
+        media = [file for renaming in renamings for file in _remove_references(run, renaming)]
         previews = _remove_previews(run, stored, cast, scenes)
         storage.remove(storage.join(run, layout.REPORT))
-        rewritten = list(renaming.in_run(run, stored))
+        rewritten = {file for renaming in renamings for file in renaming.in_run(run, stored)}
+        if isinstance(stored, LabellingRecord) and reviews.digest():
+            _erase_from_review(run, stored, reviews, renamings)
     report = _report_again(run, stored)
-    theirs = (who for scene in scenes if (who := cast.scenes[scene].get(name)))
+    theirs = (who for each in renamings for scene in each.scenes if (who := cast.scenes[scene].get(each.old)))
     given = sorted(
         {file for who in theirs for file in (*who.voices, *who.images) if not enrolled.is_own_file(run, file)}
     )
     lines = [
-        f"{name} is now {renaming.new} in {listing(scenes)}: {len(rewritten):,} files were rewritten.",
+        f"{name} is now {renamings[0].new} in {listing(scenes)}: {len(rewritten):,} files were rewritten.",
         f"Removed: {sum(each.endswith('.wav') for each in media)} voice clips, "
         f"{sum(each.endswith('.png') for each in media)} pictures, {embeddings} embeddings, {previews} preview videos.",
         report,
@@ -55,6 +63,22 @@ def erase(run: str, name: str, asked: Sequence[str]) -> str:
         *(f"  the reference file that you gave, {file}" for file in given),
     ]
     return storage.redact("\n".join(lines))
+
+
+def _erase_from_review(run: str, stored: LabellingRecord, reviews: Reviews, renamings: Sequence[Renaming]) -> None:
+    """The names that a reviewer gave go last, since a repeated command finds the person by them."""
+    for renaming in renamings:
+        renaming.in_reviews(reviews)
+    changed = reviews.names.keys() & {scene for each in renamings for scene in each.scenes}
+    for scene in changed:
+        own = [each for each in renamings if scene in each.scenes]
+        others = {old: new for old, new in reviews.names[scene].items() if old not in {each.old for each in own}}
+        reviews.names[scene] = others | {each.new: own[0].new for each in own[1:]}
+        if not reviews.names[scene]:
+            del reviews.names[scene]
+    write_corpus(run, stored, reviews)
+    for scene in changed:
+        reviews.write_names(scene, reviews.names.get(scene, {}))
 
 
 def _finished(run: str) -> Record:

@@ -13,6 +13,7 @@ from mmsi.corpus.problems import Problems, did_you_mean, listing
 from mmsi.corpus.references import read_references
 from mmsi.errors import Refusal
 from mmsi.exports.stored import read_table
+from mmsi.labelling.reviews import Reviews
 from mmsi.records import Participant
 from mmsi.run import enrolled
 from mmsi.run.enrolment_notes import Notes
@@ -30,6 +31,33 @@ class Cast:
         return (
             self.scene_of.get(key) or self.scene_of.get(recording) or (recording if recording in self.scenes else None)
         )
+
+    def as_reviewed(self, reviews: Reviews) -> "Cast":
+        """With the names that a review gave, too."""
+        given = {scene: {name: Participant(name) for name in own.values()} for scene, own in reviews.names.items()}
+        return Cast({scene: given.get(scene, {}) | people for scene, people in self.scenes.items()}, self.scene_of)
+
+
+def listed_as(name: str, scenes: Sequence[str], cast: Cast, reviews: Reviews, notes: Notes) -> dict[str, list[str]]:
+    """The names that the run's tables have for the person, each with its scenes. A review may have merged several."""
+    found = defaultdict(list)
+    for scene in scenes:
+        given = reviews.names.get(scene, {})
+        shown = name if name in given.values() else given.get(name, name)
+        own = {old for old, new in given.items() if new == shown}
+        if shown not in given and (not own or shown in cast.scenes[scene] or notes.name_now(scene, shown) != shown):
+            own.add(shown)
+        for old in sorted(own):
+            found[old].append(scene)
+    # Under --same-people, a name given in one recording stands for that person in the folder's others too.
+    for old, own_scenes in found.items():
+        folders = {posixpath.dirname(scene) for scene in own_scenes} & notes.people.keys()
+        own_scenes += [
+            scene
+            for scene, people in cast.scenes.items()
+            if old in people and posixpath.dirname(scene) in folders and scene not in own_scenes
+        ]
+    return found
 
 
 def cast_of(run: str, record: Record) -> Cast:

@@ -5,13 +5,14 @@ import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mmsi import storage
+from mmsi.labelling.reviews import Review, Reviews
 from mmsi.run import layout, ownership
 from mmsi.run.journal import ERASED
 from mmsi.run.record import Record
@@ -45,6 +46,11 @@ class Renaming:
                 if content := rewrite(storage.read(location)):
                     storage.write(location, content)
                     yield name
+
+    def in_reviews(self, reviews: Reviews) -> None:
+        for sample_id, review in list(reviews.labels.items()):
+            if review.scene in self.scenes and (renamed := Review(**self._renamed(asdict(review)))) != review:
+                reviews.write(sample_id, renamed)
 
     def _journal(self, content: bytes) -> bytes | None:
         """A result's digests no longer fit its references, and it must still count as done."""

@@ -11,12 +11,16 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Failure
 from mmsi.report.cards import Card
+from mmsi.report.grounds import grounds
 from mmsi.report.previews import Preview, PreviewRequest, Previews
 from mmsi.report.render import render, wanted_previews
 from mmsi.run.record import Record
 from mmsi.settings import Settings
+from mmsi.settings.recorded import of_run
+from mmsi.stages import reasoner_inputs
 from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
+from operators.reasoning.choices import load_prior
 from operators.runtime import Runtime
 
 _OPERATOR = "operators.previews:MakePreviews"
@@ -29,7 +33,31 @@ def report(
     record: Record, metrics: Mapping[str, Any], shown: Sequence[Card], settings: Settings, *, lead: Markup | None = None
 ) -> bytes:
     previews = read_previews(wanted_previews(shown), settings) if settings.report.faces else {}
-    return render(record, metrics, shown, previews, lead=lead)
+    return render(record, metrics, _with_grounds(record, shown), previews, lead=lead)
+
+
+def _with_grounds(record: Record, shown: Sequence[Card]) -> Sequence[Card]:
+    """The prior's evidence for each wrong answer that it had a part in. Runs do not store it."""
+
+    def players(card: Card) -> list[str]:
+        answer = card.scored.result.answer
+        has_prior = answer and (answer.prior_answer or "prior" in (answer.confidence_source or ""))
+        return [each.participant for each in answer.players] if answer and has_prior and card.scored.cause else []
+
+    if not any(map(players, shown)):
+        return shown
+    try:
+        settings = of_run(record.settings, "reasoning.", "faces.use_looks")
+        prior = load_prior(settings.reasoning, Runtime())
+    except Refusal:  # Its file is gone, and no part of a report is worth the run.
+        return shown
+
+    def explained(card: Card) -> Card:
+        cues = reasoner_inputs.shown(settings.reasoning).cues(card.scored.result.cues)
+        looks = reasoner_inputs.trusted_looks(cues, settings) if settings.reasoning.gets_looks else ()
+        return replace(card, grounds=grounds(prior, card.scored.sample.clip, replace(cues, looks=looks), players(card)))
+
+    return [explained(card) if players(card) else card for card in shown]
 
 
 def read_previews(wanted: Sequence[PreviewRequest], settings: Settings, operator: str = _OPERATOR) -> Previews:

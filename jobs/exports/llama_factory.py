@@ -10,9 +10,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def export(arguments: argparse.Namespace) -> list[str]:
+    from jobs.labelling.revising import revise
     from jobs.training.sharegpt import write_training_set
     from operators.execution.executor import open_executor
 
+    revise(arguments.source)  # A review may have been killed before it could.
     asked = training_request_from(argparse.Namespace(**vars(arguments), corpus=arguments.source))
     with open_executor(arguments.executor) as executor:
         return write_training_set(asked, arguments.output, executor)

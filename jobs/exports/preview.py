@@ -74,6 +74,7 @@ def _annotations(run: StoredRun, recording: Recording) -> Iterator[Annotation]:
         row, caption = run.answer(clip), None
         if row and row["answer"]:
             sure = "" if row["confidence"] is None else f" ({row['confidence']:.0%})"
+            sure = " (reviewed)" if row.get("review") else sure
             verb = "addresses" if clip.task == "sti" else "refers to"
             caption = f"{row['last_speaker'] or 'The speaker'} {verb} {row['answer']}{sure}"
         yield Annotation(clip.end, tuple(run.people(clip)), caption)

@@ -42,11 +42,12 @@ def _turns(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
 
 
 def _answers(run: StoredRun, chosen: Sequence[Recording]) -> Rows:
-    yield "recording", "sample_id", "task", "start", "end", *_ANSWER
+    columns = (*_ANSWER, "review", "unreviewed_answer") if run.reviews.labels else _ANSWER
+    yield "recording", "sample_id", "task", "start", "end", *columns
     for recording in chosen:
         for clip in recording.clips:
             answer = run.answer(clip) or {"outcome": "failed"}
-            yield recording.name, clip.sample_id, clip.task, clip.start, clip.end, *map(answer.get, _ANSWER)
+            yield recording.name, clip.sample_id, clip.task, clip.start, clip.end, *map(answer.get, columns)
 
 
 def _people(run: StoredRun, chosen: Sequence[Recording]) -> Rows:

@@ -12,10 +12,12 @@ from jobs.labelling.preparing import LabellingRequest, Setup, prepare
 from jobs.labelling.publishing import publish
 from jobs.labelling.transcription import Transcripts
 from jobs.runner import lifecycle
+from jobs.runner.console import say
 from jobs.runner.lifecycle import Outcome
 from jobs.runner.run_job import RunJob, model_fields
 from jobs.runner.writer import RunWriter
 from mmsi import storage
+from mmsi.labelling.reviews import Reviews
 from mmsi.run import enrolled, fingerprint, inputs, layout
 from mmsi.run.record import LabellingRecord, Status
 from operators.execution.executor import Executor
@@ -46,13 +48,15 @@ class Labelling(RunJob[LabellingRecord]):
         )
 
     def is_finished(self, stored: LabellingRecord) -> bool:
-        return self.is_intact(stored) and stored.labelling["digest"] == self._digest()
+        return self.is_intact(stored) and stored.labelling["digest"] == self._digest(Reviews(self.output))
 
     def open(self, writer: RunWriter[LabellingRecord], resumed: LabellingRecord | None) -> None:
         self._log, self._measures = stored_measures(self._setup, writer)
         if self._setup.versions.keys() - self._measures.keys():
             self._pipelines.check_cluster(writer.lease.location)
         self.discards_enrolment = not resumed and enrolled.is_replaceable(self.output, self._setup.reference_files)
+        if self.discards_enrolment and Reviews(self.output).names:
+            say("Note: people are enrolled anew, and the names given in review are kept. Check that they still fit.")
         before = (resumed or writer.record).labelling["videos"]
         self._followed = followed(self._setup, self._log, self._measures, storage.redact(before))
 
@@ -66,8 +70,9 @@ class Labelling(RunJob[LabellingRecord]):
             with closing(questions.index):
                 finished = finished and answering.answer(setup, writer, pipelines, questions, recordings)
                 pipelines.executor.keep(())
-                writer.record.labelling["digest"] = self._digest()
-                publish(setup, writer, recordings, transcripts, questions)
+                reviews = Reviews(self.output)
+                writer.record.labelling["digest"] = self._digest(reviews)
+                publish(setup, writer, recordings, transcripts, questions, reviews)
         return "complete" if finished else "stopped"
 
     def too_many_failures(self, record: LabellingRecord) -> bool:
@@ -81,7 +86,7 @@ class Labelling(RunJob[LabellingRecord]):
     def close(self) -> None:
         self._pipelines.executor.keep(())
 
-    def _digest(self) -> str:
+    def _digest(self, reviews: Reviews) -> str:
         """Of all that decides what is published, beyond the fingerprints."""
         setup = self._setup
         scenes = enrolled.read(self.output) | setup.references.scenes
@@ -92,4 +97,5 @@ class Labelling(RunJob[LabellingRecord]):
             (setup.request.queries, setup.thresholds, setup.request.target_precision, setup.listing.skipped),
             # Each counts only if it is there, so that the digests in stored runs still hold.
             *filter(None, [{name: each.digest for name, each in setup.transcripts.items()}, setup.request.hindsight]),
+            *filter(None, [reviews.digest()]),
         )

@@ -22,7 +22,7 @@ from mmsi.labelling.questions import SPEECH
 from mmsi.labelling.recordings import scenes_of, unused_scenes
 from mmsi.reasoning import notices
 from mmsi.reasoning.prior import Prior
-from mmsi.run import fingerprint, inputs
+from mmsi.run import fingerprint, inputs, record
 from mmsi.settings import Settings
 from mmsi.stages import needs, registry
 from mmsi.tasks import PCR, STI, TASKS, temporal_tasks
@@ -140,10 +140,14 @@ def _checked(request: LabellingRequest) -> LabellingRequest:
         raise Refusal("--query is for --task grounding or --task highlights.")
     if request.target_precision is not None and request.min_confidence is not None:
         raise Refusal("--target-precision chooses the confidence, so leave out --min-confidence.")
+    if request.target_precision is not None and request.calibration is None and request.output:
+        own = places.chosen_output(request.output)
+        request = replace(request, calibration=own if storage.exists(storage.join(own, "reviews")) else None)
     if (request.target_precision is None) != (request.calibration is None):
         raise Refusal(
-            "--target-precision and --calibration RUN go together. "
-            "That run is `mmsi eval` of a labelled corpus, with the same reasoner."
+            "--target-precision and --calibration RUN go together. That run is `mmsi eval` of a labelled corpus with "
+            "the same reasoner, or a labelling run that `mmsi review` has audited. The --output's own audit needs no "
+            "--calibration."
         )
     if (request.min_confidence or request.calibration) and not any(TASKS[task].has_participants for task in tasks):
         raise Refusal("only the answers of sti and pcr have a confidence to select by.")
@@ -216,7 +220,7 @@ def _thresholds(request: LabellingRequest, prints: fingerprint.Fingerprints) -> 
     if request.calibration is None or request.target_precision is None:
         return dict.fromkeys(tasks, request.min_confidence or 0.0), []
     found, warnings = precision.calibrate(request.calibration, request.target_precision, tasks, prints)
-    if request.hindsight:
+    if request.hindsight and record.require(storage.absolute(request.calibration)).kind != "labelling":
         warnings.append(f"{request.calibration} had no hindsight, so its thresholds are only a guide to these labels.")
     for task, one in found.items():
         say(

@@ -1,22 +1,25 @@
 """A labelling run's last step: its own tables, its two corpora, and then all that an evaluation has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from jobs.evaluation import publishing
+from jobs.labelling.judging import Judge
 from jobs.labelling.preparing import Setup
+from jobs.labelling.revising import note_applied
 from jobs.labelling.stored import add_failed_recordings
 from jobs.labelling.transcription import Transcripts
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.corpus.writing import write_references, write_samples
-from mmsi.labelling.labels import LABEL, Labeller, verdict
+from mmsi.labelling.labels import LABEL, Labeller
 from mmsi.labelling.overview import overview
 from mmsi.labelling.recordings import Recording
+from mmsi.labelling.reviews import Reviews
 from mmsi.labelling.tally import Tally
-from mmsi.records import Sample, StageWarning
+from mmsi.records import Participant, Sample, StageWarning
 from mmsi.run.layout import CORPUS, CORPUS_FILES, QUESTIONS
 from mmsi.run.record import LabellingRecord
 from mmsi.run.sample_warnings import SampleWarnings
@@ -29,36 +32,44 @@ def publish(
     recordings: Sequence[Recording],
     transcripts: Transcripts,
     workload: Workload,
+    reviews: Reviews,
 ) -> None:
     index = workload.index
     writer.flush()
     tally = Tally(setup.settings.labelling.language if setup.names_people else None)
     files = _publish_tables(writer, recordings, transcripts, tally)
-
-    def labels() -> Iterator[Sample]:
-        labelled = Labeller(setup.settings, setup.models.revisions)
-        for sample, result in index.finished():
-            judged = verdict(sample.clip, result, setup.thresholds)
-            tally.add_question(sample.clip.video, result, judged)
-            if judged == LABEL:
-                yield labelled(sample, result)
-
-    _write_corpus(writer, QUESTIONS, index.selected(), workload)
-    _write_corpus(writer, CORPUS, labels(), workload)
+    judge, labeller = Judge(workload, setup.thresholds, reviews), Labeller(setup.settings, setup.models.revisions)
+    labels = (
+        reviews.labelled(labeller, sample, result, judged)
+        for sample, result, judged in judge.counted(tally)
+        if judged.verdict == LABEL
+    )
+    _write_corpus(writer, QUESTIONS, index.selected(), workload.participants)
+    _write_corpus(writer, CORPUS, labels, lambda scene: reviews.participants(scene, workload.participants(scene)))
+    note_applied(writer.run, reviews)
     figures = tally.figures() | {
         "skipped_files": setup.listing.skipped.total(),
         "thresholds": dict(setup.thresholds),
+        "hindsight": setup.request.hindsight,
         "target_precision": setup.request.target_precision,
         "calibration": setup.request.calibration and storage.absolute(setup.request.calibration),
         "files": [*files, *CORPUS_FILES],
     }
     writer.record.labelling |= figures
-    writer.record.set_warnings("recordings", list(warnings_of(setup, recordings, tally)))
+    writer.record.set_warnings("recordings", [*warnings_of(setup, recordings, tally), *_lapsed(reviews, tally)])
     failed = {each: failure for each in recordings if (failure := transcripts.failure(each))}
     add_failed_recordings(setup.request.tasks[0], failed, workload)
     doubts = SampleWarnings({each: _doubts(each, transcripts) for each in recordings})
     cues = registry.plugin_cues(setup.settings)
-    publishing.publish(writer, workload, cues, lead=overview(tally, figures), doubts=doubts)
+    publishing.publish(writer, workload, cues, lead=overview(tally, figures), doubts=doubts, as_label=judge.as_label)
+
+
+def _lapsed(reviews: Reviews, tally: Tally) -> Iterator[str]:
+    if count := len(reviews.labels) - tally.reviewed.total():
+        yield (
+            f"{count:,} of the {len(reviews.labels):,} reviewed labels no longer apply: their question is gone, or its "
+            "words, speaker or answer changed. They stay in reviews/, and `mmsi review` offers those questions again."
+        )
 
 
 def _doubts(recording: Recording, transcripts: Transcripts) -> list[StageWarning]:
@@ -83,7 +94,8 @@ def _publish_tables(
         for recording in recordings:
             turns, failure = transcripts.turns(recording), transcripts.failure(recording)
             listed.append(tables.recording_row(recording, turns, failure))
-            tally.add_recording(recording, turns, listed[-1]["language"], failed=failure is not None)
+            names = [who.name for who in transcripts.participants(recording)]
+            tally.add_recording(recording, turns, listed[-1]["language"], failure is not None, names)
             yield from tables.transcript_rows(recording, turns)
 
     run, check = writer.run, writer.lease.check
@@ -91,7 +103,12 @@ def _publish_tables(
     return files + parquet.publish(run, "recordings", tables.RECORDINGS, listed, check)
 
 
-def _write_corpus(writer: RunWriter[LabellingRecord], name: str, samples: Iterable[Sample], workload: Workload) -> None:
+def _write_corpus(
+    writer: RunWriter[LabellingRecord],
+    name: str,
+    samples: Iterable[Sample],
+    participants: Callable[[str], Sequence[Participant]],
+) -> None:
     folder = storage.join(writer.run, name)
     scenes: dict[str, None] = {}
 
@@ -108,7 +125,7 @@ def _write_corpus(writer: RunWriter[LabellingRecord], name: str, samples: Iterab
             for who in people
         ]
         for scene in scenes
-        if (people := workload.participants(scene))
+        if (people := participants(scene))
     }
     write_references(folder, listed)
 

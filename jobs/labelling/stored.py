@@ -1,25 +1,27 @@
 """What a labelling run's own tables hold, for publishing it again without its recordings."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
-from markupsafe import Markup
-
+from jobs.evaluation.publishing import publish
+from jobs.labelling.judging import Judge
 from jobs.runner.workload import Workload
-from mmsi.labelling.labels import verdict
+from jobs.runner.writer import RunWriter
 from mmsi.labelling.overview import overview
 from mmsi.labelling.recordings import MediaInfo, Recording
+from mmsi.labelling.reviews import Reviews
 from mmsi.labelling.tally import Tally
 from mmsi.records import Clip, Failure, Result, Sample, StageWarning
 from mmsi.run.journal import Entry, Inputs
-from mmsi.run.record import LabellingRecord
 from mmsi.run.sample_warnings import SampleWarnings
 
 
-def restore(run: str, record: LabellingRecord, workload: Workload) -> tuple[Markup, SampleWarnings]:
-    """The report's overview and the recordings' warnings. Failed recordings are added to `workload`."""
+def publish_again(writer: RunWriter[Any], workload: Workload) -> None:
+    """With the report's overview and the recordings' warnings. Failed recordings are added to `workload`."""
     from mmsi.exports.stored import read_table, utterance_of  # Importing pyarrow would slow every refusal.
+
+    run, record = writer.run, writer.record
 
     def by_first_column(table: str) -> dict[str, list[dict[str, Any]]]:
         rows = defaultdict(list)
@@ -32,14 +34,19 @@ def restore(run: str, record: LabellingRecord, workload: Workload) -> tuple[Mark
     for row in read_table(run, record, "recordings").to_pylist():
         name = row["recording"]
         recording = Recording(row["video"], row["scene"], MediaInfo(name, duration=row["duration"] or 0.0))
-        tally.add_recording(recording, map(utterance_of, turns[name]), None, failed=bool(row["failure"]))
+        names = [who.name for who in workload.participants(recording.scene)]
+        tally.add_recording(recording, map(utterance_of, turns[name]), None, bool(row["failure"]), names)
         doubts[recording] = [StageWarning(each["stage"], each["message"]) for each in warnings[name]]
         for each in failures[name]:
             failed[recording] = Failure(each["stage"], each["reason"])
-    for sample, result in workload.index.finished():
-        tally.add_question(sample.clip.video, result, verdict(sample.clip, result, record.labelling["thresholds"]))
+    judge = Judge(workload, record.labelling["thresholds"], Reviews(run))
+    deque(judge.counted(tally), maxlen=0)
+    if tally.reviewed or record.labelling.get("reviewed"):
+        figures = tally.figures()
+        record.labelling |= {name: figures[name] for name in ("labels", "yield", "verdicts", "reviewed")}
     add_failed_recordings(record.fingerprints["labelling"]["--task"][0], failed, workload)
-    return overview(tally, record.labelling), SampleWarnings(doubts)
+    lead = overview(tally, record.labelling)
+    publish(writer, workload, lead=lead, doubts=SampleWarnings(doubts), as_label=judge.as_label)
 
 
 def add_failed_recordings(task: str, failed: Mapping[Recording, Failure], workload: Workload) -> None:

@@ -25,6 +25,8 @@ def summary(outcome: Outcome[LabellingRecord], budget: FailureBudget) -> str:
         others = [f"{count:,} {VERDICTS[name].lower()}" for name, count in verdicts.items() if name != LABEL]
         rest = f" Of the rest: {'; '.join(others)}." if others else ""
         lines.append(f"Labels: {figures['labels']:,}, a yield of {figures['yield']:.1f}%.{rest}")
+    if reviewed := figures.get("reviewed"):
+        lines.append(f"Reviewed: {', '.join(f'{count:,} {name}' for name, count in sorted(reviewed.items()))}.")
     if figures["labels"] and set(figures["thresholds"].values()) == {0}:
         lines.append("  None was held back for low confidence; see --min-confidence and --target-precision.")
     if record.first_failure:

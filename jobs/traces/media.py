@@ -2,14 +2,36 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from mmsi.errors import Refusal, SampleError
-from mmsi.records import Failure
+from mmsi.records import Clip, Failure, Participant
+from mmsi.report.previews import PreviewRequest
 from mmsi.settings import Settings
 from operators.execution.batch import OperatorSpec
 from operators.execution.isolation import Died, Hung, Isolated
 from operators.runtime import Runtime
+
+
+class Media:
+    """Each method gives the content and its media type."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._playable = Converter("operators.playable:MakePlayable", 16, settings)
+        self._previews = Converter("operators.previews:MakePreviews", 256, settings)
+
+    def clip(self, clip: Clip) -> tuple[bytes, str]:
+        return self._playable(clip), "video/webm"
+
+    def reference(self, who: Participant, kind: Literal["image", "voice"], number: int) -> tuple[bytes, str]:
+        preview = self._previews(PreviewRequest(kind, (who.images if kind == "image" else who.voices)[number]))
+        if preview.missing:
+            raise SampleError(preview.missing)
+        return preview.content, preview.media_type
+
+    def close(self) -> None:
+        self._playable.close()
+        self._previews.close()
 
 
 class Converter:

@@ -1,19 +1,23 @@
 """The review page's data and decisions. Requests name a trace by key, so no file is ever served by its path."""
 
 import threading
+from collections import Counter
+from dataclasses import asdict
 from typing import Any, Literal
 
-from jobs.traces.media import Converter
+from jobs.traces.media import Media
 from mmsi.corpus import open_corpus
-from mmsi.errors import Refusal, SampleError
+from mmsi.errors import Refusal
 from mmsi.records import Participant
-from mmsi.report.previews import PreviewRequest
+from mmsi.run.fingerprint import digest
 from mmsi.settings import Settings
 from mmsi.traces import form
-from mmsi.traces.reviews import key_of, open_traces
+from mmsi.traces.documents import Stale
+from mmsi.traces.reviews import Review, key_of, open_traces
 from mmsi.traces.trace import Trace
 
 Json = dict[str, Any]
+Action = Literal["accept", "discard", "clear", "restore"]
 
 
 class ReviewSession:
@@ -41,13 +45,13 @@ class ReviewSession:
             )
         self._reviews = opened.reviews
         self._lock = threading.Lock()
-        settings = Settings(decode=opened.record.settings["decode"])
-        self._playable = Converter("operators.playable:MakePlayable", 16, settings)
-        self._previews = Converter("operators.previews:MakePreviews", 256, settings)
+        self.location, self._media = opened.location, Media(Settings(decode=opened.record.settings["decode"]))
 
     def close(self) -> None:
-        self._playable.close()
-        self._previews.close()
+        self._media.close()
+
+    def tally(self) -> Counter[str]:
+        return Counter(self._decision(trace) or "undecided" for trace in self._traces.values())
 
     def listing(self) -> list[Json]:
         return [
@@ -57,9 +61,12 @@ class ReviewSession:
 
     def card(self, key: str) -> Json:
         trace = self._traces[key]
+        stored = self._reviews.read(trace)
         clip, reply = self._clips[trace.sample_id], self._reviews.reply(trace)
         labels: dict[str | None, str] = {player.participant: player.player for player in trace.players}
         parts = form.parse(reply)
+        # Players are numbered anew in each sample, and a colour stays with the person.
+        names = [who.name for who in self._corpus.participants(clip.scene)] or sorted(filter(None, labels))
         return {
             "sample_id": trace.sample_id,
             "task": trace.task,
@@ -67,6 +74,7 @@ class ReviewSession:
             "has_clip": clip.video is not None,
             "players": [
                 {"label": player.player, "name": who.name, "images": len(who.images), "voices": len(who.voices)}
+                | {"colour": names.index(who.name) if who.name in names else None}
                 for player, who in zip(trace.players, self._participants(trace), strict=True)
             ],
             "turns": [
@@ -75,6 +83,8 @@ class ReviewSession:
             ],
             "boxes": [{"label": labels.get(person.participant), "box": person.box} for person in trace.cues.people],
             "decision": self._decision(trace),
+            "state": stored and asdict(stored),
+            "revision": digest(stored),
             "reply": reply,
             "original": trace.reply,
             "cue": parts.cue,
@@ -82,30 +92,30 @@ class ReviewSession:
             "answer": parts.answer,
         }
 
-    def decide(self, key: str, action: Literal["accept", "discard", "clear"], text: str | None) -> Json:
-        """Stores the decision and returns the updated card. Raises Malformed for an invalid edit."""
+    def decide(
+        self, key: str, action: Action, text: str | None, revision: str | None = None, state: Review | None = None
+    ) -> Json:
+        """Returns the updated card. Raises Malformed for an invalid edit, and Stale if `revision` is outdated."""
         trace = self._traces[key]
         with self._lock:
+            if revision not in (None, digest(self._reviews.read(trace))):
+                raise Stale("this trace was decided in another tab, and is shown as it is now")
             if action == "accept":
                 self._reviews.accept(trace, text)
             elif action == "discard":
                 self._reviews.discard(trace)
             else:
-                self._reviews.clear(trace)
-        return self.card(key)
+                self._reviews.restore(trace, state if action == "restore" else None)
+            return self.card(key)
 
     def clip(self, key: str) -> tuple[bytes, str]:
         clip = self._clips[self._traces[key].sample_id]
         if clip.video is None:
             raise LookupError(key)
-        return self._playable(clip), "video/webm"
+        return self._media.clip(clip)
 
     def reference(self, key: str, kind: Literal["image", "voice"], player: int, number: int) -> tuple[bytes, str]:
-        who = self._participants(self._traces[key])[player]
-        preview = self._previews(PreviewRequest(kind, (who.images if kind == "image" else who.voices)[number]))
-        if preview.missing:
-            raise SampleError(preview.missing)
-        return preview.content, preview.media_type
+        return self._media.reference(self._participants(self._traces[key])[player], kind, number)
 
     def _participants(self, trace: Trace) -> list[Participant]:
         enrolled = {who.name: who for who in self._corpus.participants(self._clips[trace.sample_id].scene)}

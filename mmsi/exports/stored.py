@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -19,8 +20,9 @@ from mmsi.corpus.problems import Problems, listing
 from mmsi.errors import Refusal
 from mmsi.exports.merging import merged
 from mmsi.exports.names import file_stems, without_common_folder
+from mmsi.labelling.reviews import Reviews, words_of
 from mmsi.metrics import table as scores
-from mmsi.records import Clip, Event, Face, Look, Person, Utterance, Word
+from mmsi.records import Clip, Cues, Event, Face, Look, Person, Result, Utterance, Word
 from mmsi.run import record, tables
 from mmsi.run.enrolment_notes import Notes
 from mmsi.settings import DecodeSettings
@@ -29,6 +31,7 @@ from mmsi.tasks import TASKS
 Row = dict[str, Any]
 _PUBLISHED = ("complete", "stopped")
 _LATER_TABLES = ("faces", "looks", "warnings")
+_NAMES = {"speaker", "participant", "target", "last_speaker", "answer", "unreviewed_answer"}
 _QUESTIONS = "questions/samples.jsonl"  # Of a labelling run.
 
 
@@ -52,6 +55,7 @@ class StoredRun:
             )
         self._labelling = self._record.kind == "labelling"
         self._tables: dict[str, _Lookup] = {}
+        self.reviews = Reviews(location)
         if self._labelling:
             self.recordings = self._labelled()
         else:
@@ -73,21 +77,23 @@ class StoredRun:
 
     def turns(self, recording: Recording) -> list[Utterance]:
         if self._labelling:
-            return sorted(map(utterance_of, self._transcript(recording.name)), key=lambda turn: turn.start)
+            (listed,) = self._lookup("recordings", "recording")[recording.name]
+            rows = self._named(listed["scene"], self._transcript(recording.name))
+            return sorted(map(utterance_of, rows), key=lambda turn: turn.start)
         utterances = self._lookup("utterances", "sample_id")
         samples = [list(map(utterance_of, utterances[clip.sample_id])) for clip in recording.clips]
         return merged(samples, one_voice_at_a_time="asr" in self._record.cues.perceived_by)
 
     def people(self, clip: Clip) -> list[Person]:
-        rows = self._lookup("people", "sample_id")[clip.sample_id]
+        rows = self._rows("people", clip)
         return [Person(row["participant"], tuple(row["box"]), row["score"]) for row in rows]
 
     def faces(self, clip: Clip) -> list[Face]:
-        rows = self._lookup("faces", "sample_id")[clip.sample_id]
+        rows = self._rows("faces", clip)
         return [Face(row["participant"], row["time"], tuple(row["box"]), row["speaking"]) for row in rows]
 
     def looks(self, clip: Clip) -> list[Look]:
-        rows = self._lookup("looks", "sample_id")[clip.sample_id]
+        rows = [row for row in self._rows("looks", clip) if row["participant"] != row["target"]]
         return [Look(row["participant"], row["target"], row["start"], row["end"], row["score"]) for row in rows]
 
     def shows_somebody_erased(self, recording: Recording) -> bool:
@@ -97,8 +103,17 @@ class StoredRun:
         return not scenes.isdisjoint(Notes.read(self.location).erased)
 
     def answer(self, clip: Clip) -> Row | None:
-        """Its row in `answers/`, which a failed sample lacks."""
-        return next(iter(self._lookup("answers", "sample_id")[clip.sample_id]), None)
+        """Its row in `answers/`, which a failed sample lacks. One that was reviewed has the reviewer's answer."""
+        if (row := next(iter(self._lookup("answers", "sample_id")[clip.sample_id]), None)) is None:
+            return None
+        if review := self.reviews.labels.get(clip.sample_id):
+            cues = Cues(tuple(map(utterance_of, self._lookup("utterances", "sample_id")[clip.sample_id])))
+            words = words_of(Result(clip.sample_id, clip.task, cues))
+            decision = self.reviews.decision(clip.sample_id, row["last_speaker"], row["answer"], words)
+            if decision and review.answer in (None, *(each["participant"] for each in row["players"])):
+                row |= {"review": decision, "unreviewed_answer": row["answer"], "answer": review.answer}
+                row |= {} if decision == "accepted" else {"confidence": None}
+        return self._named(clip.scene, [row])[0]
 
     def events(self, clip: Clip) -> list[Event]:
         """What a temporal task found."""
@@ -106,6 +121,16 @@ class StoredRun:
             return []
         rows = self._lookup("events", "sample_id")[clip.sample_id]
         return [Event(row["start"], row["end"], row["text"], row["score"]) for row in rows]
+
+    def _rows(self, table: str, clip: Clip) -> list[Row]:
+        return self._named(clip.scene, self._lookup(table, "sample_id")[clip.sample_id])
+
+    def _named(self, scene: str, rows: list[Row]) -> list[Row]:
+        """Under the names that a review gave."""
+        if scene not in self.reviews.names:
+            return rows
+        name = partial(self.reviews.name, scene)
+        return [row | {key: name(row[key]) for key in row.keys() & _NAMES} for row in rows]
 
     def _clips(self, manifest: str, but: Container[str] = ()) -> list[Clip]:
         """The tables do not say which recording a sample is from, and the corpus may have been edited since."""
@@ -129,13 +154,15 @@ class StoredRun:
         clips = self._clips(storage.join(self.location, _QUESTIONS), but=failed)
         own = defaultdict(list)
         for clip in clips:
-            own[storage.redact(clip.video or "")].append(clip)
+            # A question from a transcript alone has no video, but its id begins with its recording's name.
+            own[storage.redact(clip.video) if clip.video else clip.sample_id.rpartition("@")[0]].append(clip)
         # One that failed in part keeps the transcript of the rest.
         rows = [row for row in listed if not row["failure"] or self._transcript(row["recording"])]
         stems = file_stems([row["recording"] for row in rows])
         return [
-            Recording(row["recording"], stems[row["recording"]], row["video"], tuple(own[storage.redact(row["video"])]))
+            Recording(name, stems[name], row["video"], tuple(own[storage.redact(row["video"])] or own[name]))
             for row in rows
+            for name in [row["recording"]]
         ]
 
     def _transcript(self, recording: str) -> list[Row]:

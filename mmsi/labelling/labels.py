@@ -12,7 +12,7 @@ from mmsi.settings import Settings
 from mmsi.stages.reasoner_inputs import trusted_looks
 from mmsi.tasks import TASKS
 
-LABEL = "label"
+LABEL, REJECTED = "label", "rejected"
 VERDICTS = {
     LABEL: "Became a label",
     "unsure": "Under the confidence threshold",
@@ -20,6 +20,7 @@ VERDICTS = {
     "speaker": "Named the speaker",
     "unparsed": "Unparsed",
     "failed": "Failed",
+    REJECTED: "Rejected in review",
 }
 
 
@@ -34,6 +35,20 @@ def verdict(clip: Clip, result: Result, thresholds: Mapping[str, float]) -> str:
     if answer.answer == result.cues.last_speaker:
         return "speaker"
     return LABEL if (answer.confidence or 0.0) >= thresholds.get(result.task, math.inf) else "unsure"
+
+
+def explained(judged: str, decision: str | None, confidence: float | None, threshold: float | None) -> str:
+    """Whether a question became a label, and why."""
+    if judged == LABEL and decision:
+        return f"A label: {decision} in review."
+    if judged not in (LABEL, "unsure"):
+        return f"No label: {VERDICTS[judged].lower()}."
+    if threshold is None:
+        return "A label: it could be parsed." if judged == LABEL else "No label: its task never reaches the target."
+    if not threshold:
+        return "A label: no confidence threshold was set."
+    compared = "A label: its confidence, {}, reaches" if judged == LABEL else "No label: its confidence, {}, is under"
+    return f"{compared.format(f'{confidence or 0:.1%}')} the threshold of {threshold:.1%}."
 
 
 @dataclass(frozen=True, slots=True)

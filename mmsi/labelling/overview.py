@@ -9,14 +9,16 @@ from markupsafe import Markup
 
 from mmsi.labelling.labels import VERDICTS
 from mmsi.labelling.tally import BINS, Conversation, Tally
-from mmsi.report.plots import plain, svg
+from mmsi.report.cards import COLOURS, colour_class
+from mmsi.report.plots import PHONE_INCHES, plain, svg
 from mmsi.report.render import environment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_PEOPLE = 12
-_COLOURS = ("#0072b2", "#c24e00", "#00805d", "#a8457d", "#8f6a00", "#6a51c4", "#00798a", "#8a4b3a")  # As in report.css.
+_MAX_RECORDINGS = 500
+_GREY = "#5d6878"
 _BEND = 0.15  # Of an arrow's length, so that the two arrows of a pair do not cover each other.
 _NODE_RADIUS = 0.15  # The ring's is 1.
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
@@ -28,11 +30,18 @@ def overview(tally: Tally, figures: Mapping[str, Any]) -> Markup:
     graphs = []
     for number, one in enumerate(sorted(tally.conversations.values(), key=lambda c: (-c.addresses.total(), c.name))):
         people = _people(one)
-        graph = svg("Who addresses whom", (4.4, 3.3), partial(_draw_graph, one, people), key=str(number))
+        graph = svg(
+            "Who addresses whom",
+            (PHONE_INCHES, 0.75 * PHONE_INCHES),
+            partial(_draw_graph, one, people),
+            key=str(number),
+        )
         graphs.append((one, people, Markup(graph)))
-    histogram = Markup(svg("Answers by confidence", (6, 2), partial(_draw_histogram, tally.confidences)))
+    histogram = Markup(svg("Answers by confidence", (PHONE_INCHES, 1.5), partial(_draw_histogram, tally.confidences)))
     template = environment().get_template("labelling/overview.html.jinja")
-    return Markup(template.render(figures=figures, histogram=histogram, graphs=graphs, VERDICTS=VERDICTS))
+    yields = sorted(tally.yields.items(), key=lambda each: (each[1].labels / (each[1].questions or 1), each[0]))
+    drawn = {"histogram": histogram, "graphs": graphs, "yields": yields[:_MAX_RECORDINGS], "colour": colour_class}
+    return Markup(template.render(figures=figures, VERDICTS=VERDICTS, **drawn))
 
 
 def _people(conversation: Conversation) -> list[str]:
@@ -43,16 +52,21 @@ def _people(conversation: Conversation) -> list[str]:
 def _draw_histogram(counts: Mapping[bool, list[int]], axes: "Axes") -> None:
     centres = [(number + 0.5) / BINS for number in range(BINS)]
     totals = [kept + dropped for kept, dropped in zip(counts[True], counts[False], strict=True)]
-    axes.bar_label(axes.bar(centres, totals, 0.9 / BINS, color="#c6ccd5"), [f"{n:,}" if n else "" for n in totals])
-    axes.bar(centres, counts[True], 0.9 / BINS, color=_COLOURS[0])
-    axes.set(xticks=[number / BINS for number in range(BINS + 1)], yticks=[], ylim=(0, None))
+    axes.bar_label(axes.bar(centres, totals, 0.9 / BINS, color="#c6ccd5"), [_brief(n) for n in totals])
+    axes.bar(centres, counts[True], 0.9 / BINS, color="#1f2733")
+    axes.set(xticks=[number / BINS for number in range(0, BINS + 1, 2)], yticks=[], ylim=(0, None))
+
+
+def _brief(count: int) -> str:
+    """Three characters or so fit over a bar."""
+    return f"{count / 1000:.0f}k" if count >= 1000 else str(count or "")
 
 
 def _draw_graph(conversation: Conversation, people: list[str], axes: "Axes") -> None:
     from matplotlib.patches import Circle, FancyArrowPatch
 
     points = {name: -cmath.rect(1, -cmath.tau * number / len(people)) for number, name in enumerate(people)}
-    colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(people)}
+    colours = dict.fromkeys(people, _GREY) | dict(zip(conversation.participants, COLOURS, strict=False))
     for name, point in points.items():
         axes.add_artist(Circle(_xy(point), _NODE_RADIUS, color=colours[name]))
         label = point + (0.27j if point.imag > 0.01 else -0.27j)

@@ -1,4 +1,4 @@
-"""The confidence from which answers are right often enough, learnt from a run with gold labels."""
+"""The confidence from which answers are right often enough, learnt from a run with gold labels or an audit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from mmsi.run import fingerprint, record
 Graded = tuple[float, bool]
 """An answer's confidence, and whether it was right."""
 
-_MIN_ANSWERS = 20
+MIN_ANSWERS = 20
 _Z_95 = NormalDist().inv_cdf(0.95)
 _MAY_DIFFER = ("--cues", "reasoning.nobody")
 
@@ -53,20 +53,32 @@ def calibrate(
         elif best := max(_thresholds(graded[task], target), key=lambda one: one.precision, default=None):
             problems.append(f"{task} reaches at most {best.precision:.1%}, on its {best.kept:,} surest answers")
         else:
-            problems.append(f"{task} has {len(graded[task])} scored answers and needs {_MIN_ANSWERS}")
+            problems.append(f"{task} has {len(graded[task])} scored answers and needs {MIN_ANSWERS}")
     if not found:
         raise Refusal(
             f"no confidence gives a precision of {target:.0%} in {run}: {'; '.join(problems)}. "
-            "Lower --target-precision, or calibrate a better model."
+            + (
+                "Lower --target-precision, or audit more answers with `mmsi review`."
+                if stored.kind == "labelling"
+                else "Lower --target-precision, or calibrate a better model."
+            )
         )
     return found, warnings + [f"In {run}, {problem}, so it gets no labels." for problem in problems]
 
 
 def graded_answers(run: str, stored: record.Record) -> dict[str, list[Graded]]:
     """By task, the answers that could have become labels."""
-    from mmsi.metrics import table  # pyarrow is slow to import.
+    from mmsi.labelling.audit import Audit, Decisions  # pyarrow is slow to import.
+    from mmsi.labelling.published import Published
+    from mmsi.labelling.reviews import Reviews
+    from mmsi.metrics import table
 
     graded: dict[str, list[Graded]] = defaultdict(list)
+    if stored.kind == "labelling":
+        audit = Audit(Decisions(Published(run), Reviews(run)))
+        for one, right in audit.graded(audit.sample()[0]):
+            graded[one.task].append((one.confidence or 0.0, right))
+        return graded
     for task, answer, confidence, correct in table.read(run, stored, ("task", "answer", "confidence", "correct")):
         if None not in (answer, confidence, correct):
             graded[task].append((confidence, correct))
@@ -81,7 +93,7 @@ def _thresholds(answers: Iterable[Graded], target: float) -> list[Threshold]:
         kept, right = kept + len(marks), right + sum(marks)
         # Wilson's bound passes the target exactly when this score test does.
         margin = _Z_95 * (target * (1 - target) / kept) ** 0.5
-        if kept >= _MIN_ANSWERS:
+        if kept >= MIN_ANSWERS:
             found.append(Threshold(confidence, right / kept, kept, len(ranked), right / kept >= target + margin))
     return found
 
@@ -89,7 +101,8 @@ def _thresholds(answers: Iterable[Graded], target: float) -> list[Threshold]:
 def _check(run: str, stored: record.Record, fingerprints: fingerprint.Fingerprints) -> list[str]:
     """Refuse a run whose confidences come from another reasoner."""
     remedy = "Run `mmsi eval` on a labelled corpus with this command's reasoner, adapter and settings."
-    if stored.status != "complete":
+    # A labelling run that was interrupted keeps its tables, and its own audit must let it resume.
+    if stored.status != "complete" and not (stored.kind == "labelling" and stored.files):
         raise Refusal(f"--calibration {run} is not complete. Repeat the command that made it.")
     if stored.warnings_of("model_labelled"):
         raise Refusal(f"--calibration {run} was scored against a model's labels, which tell no precision. {remedy}")

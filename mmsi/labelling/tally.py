@@ -1,11 +1,11 @@
-"""What a labelling run yielded, counted in one pass and in bounded memory."""
+"""What a labelling run yielded, counted in one pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmsi.labelling.labels import LABEL, VERDICTS
+from mmsi.labelling.labels import LABEL, REJECTED, VERDICTS
 from mmsi.labelling.recordings import Recording
 from mmsi.metrics.figures import percent
 from mmsi.records import Result, Utterance
@@ -20,7 +20,16 @@ class Conversation:
 
     name: str
     talk: dict[str | None, float]
+    participants: Sequence[str] = ()  # In the order that gives each their colour.
     addresses: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class RecordingYield:
+    questions: int = 0
+    labels: int = 0
+    rated: int = 0  # The labels that have a confidence,
+    confidence: float = 0.0  # and the sum of these.
 
 
 class Tally:
@@ -32,11 +41,19 @@ class Tally:
         self.other_languages: Counter[str] = Counter()  # Recordings, by the language that most of each is in.
         self.verdicts: dict[str, Counter[str]] = defaultdict(Counter)
         self.confidences = {accepted: [0] * BINS for accepted in (True, False)}
+        self.yields: dict[str, RecordingYield] = defaultdict(RecordingYield)  # By recording.
+        self.reviewed: Counter[str] = Counter()
         self.conversations: dict[str, Conversation] = {}  # By video: those with the most talk.
 
     def add_recording(
-        self, recording: Recording, turns: Iterable[Utterance], language: str | None, failed: bool
+        self,
+        recording: Recording,
+        turns: Iterable[Utterance],
+        language: str | None,
+        failed: bool,
+        participants: Sequence[str] = (),
     ) -> None:
+        self.yields[recording.name] = RecordingYield()
         self.recordings.update(found=1, failed=int(failed))
         self.seconds += recording.measure.duration
         if language and self._language not in (None, language):
@@ -45,7 +62,7 @@ class Tally:
         for turn in turns:
             talk[turn.speaker] += turn.end - turn.start
         if talk:
-            self.conversations[recording.video] = Conversation(recording.name, dict(talk))
+            self.conversations[recording.video] = Conversation(recording.name, dict(talk), participants)
         if len(self.conversations) > _RECORDINGS_SHOWN:
             _, shortest = min((sum(each.talk.values()), video) for video, each in self.conversations.items())
             del self.conversations[shortest]
@@ -53,7 +70,11 @@ class Tally:
     def add_question(self, video: str | None, result: Result, verdict: str) -> None:
         self.verdicts[result.task][verdict] += 1
         answer, speaker = result.answer, result.cues.last_speaker
+        own = self.yields[result.sample_id.rpartition("@")[0]]
+        own.questions, own.labels = own.questions + 1, own.labels + (verdict == LABEL)
         if answer and answer.confidence is not None:
+            if verdict == LABEL:
+                own.rated, own.confidence = own.rated + 1, own.confidence + answer.confidence
             self.confidences[verdict == LABEL][min(BINS - 1, int(answer.confidence * BINS))] += 1
         # A question from a transcript alone has no video, but its id begins with its recording's name.
         named = (each for each in self.conversations.values() if result.sample_id.startswith(f"{each.name}@"))
@@ -72,5 +93,9 @@ class Tally:
             "questions": questions,
             "labels": labels,
             "yield": percent(labels, questions),
-            "verdicts": {task: {name: counts[name] for name in VERDICTS} for task, counts in self.verdicts.items()},
+            "verdicts": {
+                task: {name: counts[name] for name in VERDICTS if name != REJECTED or self.reviewed[REJECTED]}
+                for task, counts in self.verdicts.items()
+            },
+            "reviewed": dict(self.reviewed),
         }

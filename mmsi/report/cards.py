@@ -1,10 +1,11 @@
 """One sample, laid out for the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mmsi.metrics.scores import Scored
 from mmsi.records import Event, Look, Participant, Utterance
+from mmsi.report.grounds import Grounds
 from mmsi.report.previews import PreviewRequest, last_frame
 from mmsi.report.selection import verdict
 from mmsi.report.timeline import Timeline, timeline
@@ -14,7 +15,11 @@ MAX_TURNS = 40
 MAX_LOOKS = 12
 MAX_BOXES = 30
 MAX_PARTICIPANTS = 16
-_COLOURS = 8
+COLOURS = (
+    *("#0072b2", "#c24e00", "#00805d", "#a8457d", "#8f6a00", "#6a51c4", "#00798a", "#8a4b3a"),
+    *("#1b2f8a", "#c2003c", "#4f7300", "#9c1ab1", "#123f36", "#5c1030", "#4a3b00", "#1f4dff"),
+)
+"""A scene's participants in order, as the style sheets have them. Any more are grey, and none is used twice."""
 _FIGURES = ("mean_iou", "map", "hit1", "soda_c", "f1")
 
 
@@ -23,10 +28,12 @@ class Card:
     scored: Scored
     participants: Sequence[Participant]
     is_erased: bool = False  # Somebody was erased from its scene, and may be in any frame.
+    label: tuple[str, str] | None = None  # In a labelling run: what became of it, and why.
+    grounds: Grounds = field(default_factory=dict)
 
     @property
     def verdict(self) -> str:
-        return verdict(self.scored)
+        return self.label[0] if self.label else verdict(self.scored)
 
     @property
     def is_temporal(self) -> bool:
@@ -81,8 +88,11 @@ class Card:
 
     def colour(self, name: str | None) -> str:
         """A CSS class, the same for a participant throughout a scene."""
-        names = [who.name for who in self.participants]
-        return f"c{names.index(name) % _COLOURS}" if name in names else "stranger"
+        return colour_class(name, [who.name for who in self.participants])
+
+
+def colour_class(name: str | None, participants: Sequence[str]) -> str:
+    return f"c{participants.index(name)}" if name in participants[: len(COLOURS)] else "stranger"
 
 
 def _last_turns(turns: Sequence[Utterance]) -> list[Utterance]:

@@ -25,7 +25,8 @@ _STYLE = {
 }
 _STYLE_LOCK = threading.Lock()  # A style is process-wide while it applies.
 _MAX_X_LABELS = 20
-_LINE_CHARACTERS = 70  # About as many as fit across a line plot.
+_CHARACTERS_AN_INCH = 10.6
+PHONE_INCHES = 3.4  # A plot this wide keeps the size of its text on a phone.
 _HREF = "{http://www.w3.org/1999/xlink}href"
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -39,9 +40,10 @@ def line_plot(
     x_label: str = "",
     intervals: Mapping[str, Sequence[Sequence[float] | None]] | None = None,
     y_range: tuple[float, float] | None = None,
+    inches: float = 6.6,
 ) -> str:
     """One line for each of `series`, with a value for each label. None leaves a gap. `intervals` are (low, high)."""
-    spans = intervals or {}
+    spans, characters = intervals or {}, round(inches * _CHARACTERS_AN_INCH)
     if any(len(values) != len(x_labels) for values in (*series.values(), *spans.values())):
         raise ValueError("every series needs one value for each label")
 
@@ -56,7 +58,7 @@ def line_plot(
                 axes.vlines(*zip(*bars, strict=True), color=colour, linewidth=4, alpha=0.25)
         ticks = range(0, len(x_labels), math.ceil(len(x_labels) / _MAX_X_LABELS) or 1)
         labels = [plain(x_labels[tick], 28) for tick in ticks]
-        crowded = len(labels) * (max(map(len, labels), default=0) + 1) > _LINE_CHARACTERS
+        crowded = len(labels) * (max(map(len, labels), default=0) + 1) > characters
         axes.set_xticks(ticks, labels, rotation=60 * crowded, ha="right" if crowded else "center")
         axes.set(title=plain(title, 70), xlabel=plain(x_label), ylabel=plain(y_label, 40), ylim=y_range)
         axes.set_xlim(-0.5, max(1, len(x_labels)) - 0.5)
@@ -64,10 +66,10 @@ def line_plot(
         if names := [plain(name, 56) for name in series]:
             with_labels = axes.get_tightbbox() or axes.bbox
             below = 0.5, with_labels.transformed(axes.transAxes.inverted()).y0
-            columns = _LINE_CHARACTERS // (max(map(len, names)) + 8)
+            columns = max(1, characters // (max(map(len, names)) + 8))
             axes.legend(axes.lines, names, loc="upper center", bbox_to_anchor=below, ncols=columns, frameon=False)
 
-    return svg(title or f"{', '.join(series)} by {x_label}", (6.6, 3), draw)
+    return svg(title or f"{', '.join(series)} by {x_label}", (inches, min(3, 0.6 * inches)), draw)
 
 
 def svg(name: str, inches: tuple[float, float], draw: Callable[["Axes"], None], *, key: str = "") -> str:

@@ -11,22 +11,24 @@ import jinja2
 from markupsafe import Markup
 
 from mmsi import storage
+from mmsi.labelling.labels import VERDICTS
 from mmsi.metrics import labels
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.scores import CAUSES
 from mmsi.metrics.temporal.names import CORRECTED, figure_title
 from mmsi.report import cards
 from mmsi.report.cards import Card
-from mmsi.report.plots import line_plot, short
+from mmsi.report.plots import PHONE_INCHES, line_plot, short
 from mmsi.report.previews import PreviewRequest, Previews
 from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
+from mmsi.report.terms import TERMS
 from mmsi.run.bottleneck import advice
 from mmsi.run.record import Record
 from mmsi.settings.loading import flatten
 
 SAMPLE_BYTES = 16_000_000  # The overview's own limits keep it under 3 MB.
 _PAGE = Path(__file__).parent / "page"
-_VERDICTS = {**CAUSES, MISSED: "Missed", PARTLY: "Partly right", UNSCORED: "No gold answer", RIGHT: "Right"}
+_VERDICTS = {**VERDICTS, **CAUSES, MISSED: "Missed", PARTLY: "Partly right", UNSCORED: "No gold answer", RIGHT: "Right"}
 
 
 def wanted_previews(shown: Sequence[Card]) -> list[PreviewRequest]:
@@ -60,7 +62,7 @@ def render(
             break
         scenes[clip.scene] = scene, references
         kept.append((card, entry, article))
-    kept.sort(key=lambda item: (item[0].verdict in (RIGHT, UNSCORED), item[0].scored.sample.row))
+    kept.sort(key=lambda item: (bool(item[0].label) or item[0].verdict in (RIGHT, UNSCORED), item[0].scored.sample.row))
 
     style, script = ((_PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     page = jinja.get_template("report.html.jinja").render(
@@ -115,6 +117,7 @@ def environment() -> jinja2.Environment:
         "LABEL_TITLES": labels.TITLES,
         "PreviewRequest": PreviewRequest,
         "limits": cards,
+        "TERMS": TERMS,
     }
     jinja.globals["CORRECTED"] = CORRECTED
     return jinja
@@ -124,7 +127,7 @@ def _calibration_plot(calibration: Mapping[str, Any]) -> Markup:
     bins = calibration["bins"]
     labels = ["{}-{}".format(*each["range"]) for each in bins]
     series = {"Accuracy": [each["accuracy"] for each in bins], "Mean confidence": [each["confidence"] for each in bins]}
-    return Markup(line_plot("", labels, series, "%", x_label="Confidence, %", y_range=(0, 100)))
+    return Markup(line_plot("", labels, series, "%", x_label="Confidence, %", y_range=(0, 100), inches=PHONE_INCHES))
 
 
 def _hash(text: str) -> str:

@@ -15,6 +15,10 @@ T = TypeVar("T")
 _THREADS = 32
 
 
+class Stale(Exception):
+    """A page decided on a state that has changed since. The message is shown to the reviewer."""
+
+
 class Documents(Generic[T]):
     def __init__(self, folder: str, kind: type[T], remedy: str) -> None:
         """`remedy` tells a user what deleting a damaged file costs."""
@@ -26,6 +30,19 @@ class Documents(Generic[T]):
         with ThreadPoolExecutor(_THREADS) as pool:
             for group in groups(files, 32 * _THREADS):
                 yield from pool.map(self._read, (storage.join(self._folder, file) for file in group))
+
+    def get(self, name: str) -> T | None:
+        try:
+            return self._read(self._location(name))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def put(self, name: str, document: T | None) -> None:
+        """None removes it."""
+        if document is None:
+            self.remove(name)
+        else:
+            self.write(name, document)
 
     def write(self, name: str, document: T) -> None:
         storage.write(self._location(name), self._kind.dump_json(document) + b"\n")

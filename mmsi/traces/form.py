@@ -23,6 +23,10 @@ _LABEL = re.compile(r"\bPlayer(?:[0-9]+|[XYN])\b")  # The letters are those of t
 _NUMBER_OF_A_LINE = re.compile(r"^([ \t]*)(?:#+ *)?\**(?:Step )?([0-9])[.):]\**\s", re.MULTILINE)
 _NUMBER_OF_A_SENTENCE = re.compile(r"(?:\A|(?<=[.!?\"'])\s+)()([0-9])[.)]\s")
 _TITLE = re.compile(rf"\A\**(?:{'|'.join(STEPS['3-step'])})\**\s*:\**", re.IGNORECASE)
+_REASON = re.compile(r"\b(?:because|since|as|who|whom)\b")
+_RULED_OUT = re.compile(r"(?:\b(?:not|nor|rather than|instead of)|n't)(?: be| to| at)? Player[0-9]+", re.IGNORECASE)
+_SPEAKER = re.compile(r"Player[0-9]+ (?:means|addresses|refers|speaks|talks|is (?:address|referr|speak|talk)ing)\b")
+_NOBODY = re.compile(r"\b(?:nobody|no|none|not|group|everyone|all|absent)\b", re.IGNORECASE)
 
 
 class Malformed(ValueError):
@@ -89,6 +93,19 @@ def checked(text: str, labels: Collection[str], depth: str) -> Reply:
     if reply.answer not in (*labels, NOBODY):
         raise Malformed("<answer> must name exactly one player")
     return reply
+
+
+def require_agreement(reply: Reply) -> None:
+    """Refuses a decision that settles on somebody other than the answer. One that names nobody passes."""
+    decision = reply.steps[-1] if reply.steps else re.split(r"(?<=[.!?])\s+", reply.think or "")[-1]
+    concluded = _REASON.split(decision)[0]
+    concluded = concluded if _LABEL.search(concluded) else decision
+    named = _LABEL.findall(_SPEAKER.sub("", _RULED_OUT.sub("", concluded)))
+    if reply.answer == NOBODY and _NOBODY.search(decision):
+        return
+    if reply.answer not in named and (named or reply.answer in _LABEL.findall(concluded)):
+        found = f"settles on {named[0]}" if named else f"rules {reply.answer} out"
+        raise Malformed(f"its decision {found}, but <answer> is {reply.answer}. Make them agree, or discard the trace")
 
 
 def at_depth(reply: str, depth: str) -> str:

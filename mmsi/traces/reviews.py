@@ -30,10 +30,17 @@ class Reviews:
         """`depth` is the teacher's, whose form an edit must keep."""
         self._depth = depth
         self._files = Documents(storage.join(run, "reviews"), Review, "Delete it, and review that trace again.")
-        self._known = {digest(review.sample_id, review.original): review for review in self._files}
+        self._known: dict[str, Review | None] = {
+            digest(review.sample_id, review.original): review for review in self._files
+        }
 
     def of(self, trace: Trace) -> Review | None:
         return self._known.get(key_of(trace))
+
+    def read(self, trace: Trace) -> Review | None:
+        """From the store, where another server may have changed it."""
+        self._known[key_of(trace)] = self._files.get(key_of(trace))
+        return self.of(trace)
 
     def reply(self, trace: Trace) -> str:
         review = self.of(trace)
@@ -41,20 +48,28 @@ class Reviews:
 
     def accept(self, trace: Trace, text: str | None = None) -> None:
         """Accept the trace, or `text` as an edit of it. Raises Malformed if the edit is invalid."""
-        edited = form.checked(
-            self.reply(trace) if text is None else text, [player.player for player in trace.players], self._depth
-        )
-        if edited.answer != (gold := form.parse(trace.reply).answer):
-            raise form.Malformed(f"the answer must stay {gold}, the gold one. If that is wrong, discard the trace")
+        edited = self._checked(trace, self.reply(trace) if text is None else text)
+        if text is not None and str(edited) != trace.reply:
+            form.require_agreement(edited)
         self._store(trace, "accepted" if str(edited) == trace.reply else "edited", str(edited))
 
     def discard(self, trace: Trace) -> None:
         """Keeps any edit, in case the trace is accepted later."""
         self._store(trace, "discarded", self.reply(trace))
 
-    def clear(self, trace: Trace) -> None:
-        self._files.remove(key_of(trace))
-        self._known.pop(key_of(trace), None)
+    def restore(self, trace: Trace, review: Review | None) -> None:
+        """Put back an earlier state exactly. None is undecided."""
+        if review and review.reply != trace.reply:
+            self._checked(trace, review.reply)
+        review = review and replace(review, sample_id=trace.sample_id, original=trace.reply)
+        self._files.put(key_of(trace), review)
+        self._known[key_of(trace)] = review
+
+    def _checked(self, trace: Trace, text: str) -> form.Reply:
+        edited = form.checked(text, [player.player for player in trace.players], self._depth)
+        if edited.answer != (gold := form.parse(trace.reply).answer):
+            raise form.Malformed(f"the answer must stay {gold}, the gold one. If that is wrong, discard the trace")
+        return edited
 
     def _store(self, trace: Trace, decision: Decision, reply: str) -> None:
         time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -81,7 +96,9 @@ def open_traces(location: str) -> TraceSet:
     with storage.reaching(location):
         stored = record.read(location)
         if not isinstance(stored, record.TracesRecord):
-            raise Refusal(f"{shown} holds no traces. Give the --output of `mmsi traces`.")
+            raise Refusal(
+                f"{shown} holds no traces. Give the --output of `mmsi traces`, or to review labels, of `mmsi label`."
+            )
         if stored.traces_format_version > FORMAT_VERSION:
             raise Refusal(f"{shown} was written by a later version. Upgrade omni-mmsi.")
         if not storage.exists(storage.join(location, tables.FILES["traces"])):

@@ -1,35 +1,15 @@
-// All that comes from the corpus or the teacher enters the page as text nodes, never as markup.
+// The review of a teacher's traces.
 
-const COLOURS = 8;
-const CLIP_DELAY_MS = 200; // Paging quickly must not queue a conversion for every clip that is passed.
+import { $, Steps, address, listen, make, once, perform, remember, request, toTop } from "./common.js";
+import { playOrPause, showScene, who } from "./scene.js";
 
-const $ = (id) => document.getElementById(id);
-const clip = $("clip"), editor = $("editor"), voice = new Audio();
-const undoable = [];
-let traces = [], current = 0, card, busy = false, clipTimer;
-
-async function request(path, decision) {
-  const options = decision && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(decision) };
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("the server does not answer. Run `mmsi review` again");
-  });
-  const content = await response.json();
-  if (!response.ok) throw new Error(content.error);
-  return content;
-}
-
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+const editor = $("editor"), steps = new Steps();
+let traces = [], current = 0, card;
 
 const pathOf = (index) => `/traces/${traces[index].key}`;
-const colour = (label) => (label ? `c${label.match(/\d+/)[0] % COLOURS}` : "");
-const who = (label) => make("span", { className: `who ${colour(label)}` }, label ?? "Unknown");
 const coloured = (text) => text.split(/\b(Player\d+)\b/).map((piece, n) => (n % 2 ? who(piece) : piece));
 const realName = (player) => (player.name === player.label ? "" : ` (${player.name})`);
-const play = (medium) => medium.play().catch(() => {}); // A browser may hold sound back until the first key.
+const draftKey = () => `draft of ${traces[current].key}`;
 
 function nextUndecided(from) {
   const ahead = traces.findIndex((trace, index) => index >= from && !trace.decision);
@@ -41,10 +21,11 @@ async function show(index) {
   card = await request(pathOf(index));
   current = index;
   traces[index].decision = card.decision;
+  remember({ sample: card.sample_id });
   showProgress();
   showEvidence();
   showTrace();
-  showClip();
+  toTop();
 }
 
 function showProgress() {
@@ -58,32 +39,16 @@ function showProgress() {
 }
 
 function showEvidence() {
-  $("players").replaceChildren(...card.players.map(playerFigure));
-  $("turns").replaceChildren(...(card.turns.length ? card.turns.map(turn) : ["The teacher was given none."]));
-  $("boxes").replaceChildren(...card.boxes.map(outline));
-}
-
-function playerFigure(player, index) {
-  const files = (kind, count) => Array.from({ length: count }, (_, n) => `${pathOf(current)}/${kind}/${index}/${n}`);
-  const listen = (src) => make("button", { onclick: () => (clip.pause(), play(Object.assign(voice, { src }))) }, "▶ voice");
-  return make(
-    "figure",
-    { className: colour(player.label) },
-    ...files("image", player.images).map((src) => make("img", { src, alt: `${player.label}'s reference` })),
-    make("figcaption", {}, who(player.label), realName(player), ...files("voice", player.voices).map(listen)),
-  );
-}
-
-function turn({ label, start, text }) {
-  const time = make("span", { className: "quiet" }, `${start.toFixed(1)} s`);
-  return make("button", { onclick: () => play(Object.assign(clip, { currentTime: start })) }, time, who(label), make("span", {}, text));
-}
-
-function outline({ label, box: [left, top, right, bottom] }) {
-  const element = make("div", { className: colour(label) }, make("span", {}, label ?? "Unknown"));
-  const sides = { left, top, width: right - left, height: bottom - top };
-  for (const [side, share] of Object.entries(sides)) element.style[side] = `${100 * share}%`;
-  return element;
+  const path = pathOf(current), next = nextUndecided(current + 1);
+  const named = (each) => ({ ...each, name: each.label });
+  showScene({
+    people: card.players.map((player) => ({ ...named(player), note: realName(player) })),
+    turns: card.turns.map(named),
+    boxes: card.boxes.map(named),
+    clip: card.has_clip && `${path}/clip`,
+    upcoming: next >= 0 && `${pathOf(next)}/clip`,
+    reference: (...parts) => [path, ...parts].join("/"),
+  });
 }
 
 function showTrace() {
@@ -98,107 +63,68 @@ function showTrace() {
   setEditing(false);
 }
 
-function showClip() {
-  clearTimeout(clipTimer);
-  voice.pause();
-  clip.removeAttribute("src");
-  clip.load();
-  $("screen").hidden = true;
-  $("no-clip").textContent = card.has_clip ? "Preparing the clip…" : "This sample has no recording.";
-  if (card.has_clip) clipTimer = setTimeout(() => (clip.src = `${pathOf(current)}/clip`), CLIP_DELAY_MS);
-}
-
-clip.onloadeddata = () => {
-  $("screen").hidden = false;
-  $("boxes").hidden = !clip.videoWidth;
-  $("no-clip").textContent = "";
-  play(clip);
-  const next = nextUndecided(current + 1);
-  if (next >= 0) fetch(`${pathOf(next)}/clip`, { headers: { Range: "bytes=0-0" } }).catch(() => {});
-};
-
-clip.onerror = async () => {
-  const shown = card;
-  const why = await request(clip.src).catch((error) => (error instanceof SyntaxError ? "This browser cannot play WebM." : error.message));
-  if (shown === card) $("no-clip").textContent = `The clip cannot be played: ${why}`;
-};
-
 function setEditing(editing) {
+  const draft = localStorage.getItem(draftKey());
   editor.hidden = $("editing").hidden = !editing;
   $("reading").hidden = $("deciding").hidden = editing;
+  $("draft").hidden = editing || draft === null;
   if (!editing) return editor.blur();
-  editor.value = card.reply;
+  editor.value = draft ?? card.reply;
   editor.focus();
-  editor.selectionStart = editor.selectionEnd = card.reply.indexOf("\n</think>");
+  editor.selectionStart = editor.selectionEnd = editor.value.indexOf("\n</think>");
 }
 
-async function save(index, decision) {
-  const saved = await request(pathOf(index), decision).catch((error) => {
-    throw new Error(`Not saved: ${error.message}`);
+function keepDraft(text) {
+  if (text === card.reply) localStorage.removeItem(draftKey());
+  else localStorage.setItem(draftKey(), text);
+}
+
+/** Returns the step that puts `before` back. */
+async function save(index, before, change) {
+  const saved = await request(pathOf(index), { ...change, revision: before.revision }).catch(async (error) => {
+    if (error.stale) await show(index);
+    throw error;
   });
   traces[index].decision = saved.decision;
+  return async () => {
+    const reverse = await save(index, saved, { action: "restore", state: before.state });
+    await show(index);
+    return reverse;
+  };
 }
 
 async function decide(action, text) {
-  const before = { action: { accepted: "accept", edited: "accept", discarded: "discard" }[card.decision] ?? "clear" };
-  await save(current, { action, text });
-  undoable.push([current, before.action === "accept" ? { ...before, text: card.reply } : before]);
+  steps.add(await save(current, card, { action, text }));
+  if (text !== undefined) localStorage.removeItem(draftKey());
   const next = nextUndecided(current + 1);
   await show(next < 0 ? current : next);
 }
 
-async function undo() {
-  if (!undoable.length) return;
-  await save(...undoable.at(-1));
-  await show(undoable.pop()[0]);
-}
-
 const READING = {
-  a: () => decide("accept"),
-  d: () => decide("discard"),
+  a: () => once(() => decide("accept")),
+  d: () => once(() => decide("discard")),
   e: () => setEditing(true),
-  u: undo,
+  u: steps.undo,
+  y: steps.redo,
   n: () => show(nextUndecided(current + 1)),
   ArrowLeft: () => show(current - 1),
   ArrowRight: () => show(current + 1),
-  " ": () => void (clip.paused ? play(clip) : clip.pause()),
+  " ": playOrPause,
 };
-const EDITING = { Enter: () => decide("accept", editor.value), Escape: () => setEditing(false) };
 
-// One action at a time, so that a second key never decides a trace that has not been seen.
-async function perform(action) {
-  if (busy || !action) return;
-  document.body.ariaBusy = busy = true;
-  $("problem").textContent = "";
-  try {
-    await action();
-  } catch (error) {
-    $("problem").textContent = `${error.message}.`;
-  }
-  document.body.ariaBusy = busy = false;
-}
-
-function actionOf({ key, ctrlKey, metaKey, altKey, isComposing }) {
-  const modified = ctrlKey || metaKey || altKey;
-  if (editor.hidden) return !modified && READING[key.length === 1 ? key.toLowerCase() : key];
-  return !isComposing && (key !== "Enter" || modified) && EDITING[key];
-}
-
-// While capturing, so that the player's own keys do not act as well.
-addEventListener("keydown", (event) => {
-  const action = actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  event.stopPropagation();
-  if (!event.repeat || event.key.startsWith("Arrow")) perform(action);
-}, true);
-addEventListener("beforeunload", (event) => !editor.hidden && editor.value !== card.reply && event.preventDefault());
-for (const button of document.querySelectorAll("[data-key]")) {
-  button.onclick = () => perform((editor.hidden ? READING : EDITING)[button.dataset.key]);
-}
-$("restore").onclick = () => Object.assign(editor, { value: card.original }).focus();
-
-perform(async () => {
-  traces = await request("/traces");
-  await show(Math.max(0, nextUndecided(0)));
+listen((key, modified) => {
+  if (editor.hidden) return !modified && READING[key];
+  if (key === "Enter") return modified && (() => once(() => decide("accept", editor.value)));
+  return key === "Escape" ? () => setEditing(false) : key.startsWith("Arrow") && document.activeElement !== editor && READING[key];
 });
+editor.oninput = () => keepDraft(editor.value);
+$("restore").onclick = () => (keepDraft(card.original), setEditing(true));
+$("forget").onclick = () => (keepDraft(card.reply), setEditing(false));
+
+async function open() {
+  traces = await request("/traces");
+  const linked = traces.findIndex((trace) => trace.sample_id === address().get("sample"));
+  await show(linked < 0 ? Math.max(0, nextUndecided(0)) : linked);
+}
+addEventListener("hashchange", () => perform(open));
+perform(open);
