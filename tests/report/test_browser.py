@@ -6,6 +6,7 @@ import pytest
 
 from mmsi.records import Candidate, Cues, Failure, Person, Player, Result, Utterance
 from tests.support import manifests, temporal
+from tests.support.pages import assert_readable_on_a_phone, covering_pairs, serious_faults
 from tests.support.runs import copy_demo, write_corpus
 from tests.support.scored_runs import NO_SENTENCE_MODEL, answered, stored_run
 
@@ -123,6 +124,57 @@ def test_a_phone_needs_no_sideways_scrolling(opened, run):
     page = opened(run)
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert_readable_on_a_phone(page)
+
+
+def test_axe_finds_nothing_serious(opened, run):
+    assert serious_faults(opened(run)) == []
+
+
+def test_the_headline_has_its_baselines_and_terms_are_explained(opened, run):
+    page = opened(run)
+    tile = page.inner_text("#headline .tile:has-text('STI accuracy')")
+    assert "chance 50.0%, previous speaker" in tile and "whom “you” means" in tile
+    assert "no gold cues to tell" in page.inner_text("#causes tr:has-text('Undetermined')")
+    assert "Matched: paired with a gold" in page.inner_text("#attribution")
+
+
+def test_the_list_is_one_tab_stop_and_the_address_holds_the_state(opened, run):
+    page = opened(run)
+    page.focus("[name=scene]")
+    for key, focused in (("Tab", "misheard"), ("End", "right"), ("ArrowUp", "broken"), ("Tab", "sample")):
+        page.keyboard.press(key)
+        assert page.evaluate("document.activeElement.dataset.id ?? document.activeElement.id") == focused
+    page.select_option("[name=task]", "sti")
+    page.click("#list button:has-text('right')")
+    page.click("nav [href='#details']")
+    page.wait_for_url("**#task=sti&sample=right")
+    for leave in (page.reload, lambda: (page.goto("about:blank"), page.go_back())):
+        leave()
+        assert (listed(page), page.input_value("[name=task]")) == (["broken", "right"], "sti")
+        assert page.inner_text("article:visible h3").startswith("right")
+
+
+def test_a_wrong_answer_shows_how_it_came_about_and_tags_and_colours_stay_apart(opened, tmp_path):
+    names = [f"Person{number}" for number in range(10)]
+    turns = [{"speaker": names[n], "start": n, "end": n + 1, "text": "Was it you?"} for n in (1, 0)]
+    row = {"sample_id": "q", "scene": "a", "task": "sti", "answer": names[2], "utterances": turns}
+    corpus = write_corpus(tmp_path / "corpus", [row], [{"scene": "a", "participant": name} for name in names])
+    people = tuple(Person(name, (n / 50, 0.3, n / 50 + 0.1, 0.9)) for n, name in enumerate(names))
+    told = {"model_answer": names[3], "prior_answer": names[0], "confidence_source": "direct+prior"}
+    players = tuple(Player(f"Player{n}", name) for n, name in enumerate(names))
+    cues = Cues(tuple(Utterance(**turn) for turn in turns), people)
+    stored_run(
+        corpus, tmp_path / "run", [answered(names[0], cues, sample_id="q", players=players, **told)], NO_SENTENCE_MODEL
+    )
+    page = opened(tmp_path / "run")
+    grounds = page.inner_text(".grounds")
+    assert "The model alone said Person3. The prior said Person0." in grounds
+    assert "spoke" in grounds.partition("Its evidence on Person0:")[2].partition("\n")[0]
+    assert "--set reasoning.depth=2-step" in grounds
+    tags = page.locator(".frame text")
+    assert covering_pairs(tags) == 0
+    assert len(set(tags.evaluate_all("tags => tags.map(tag => getComputedStyle(tag).fill)"))) == 10
 
 
 def test_without_faces_the_file_holds_no_picture_and_no_voice(opened, tmp_path):

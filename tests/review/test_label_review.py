@@ -17,6 +17,7 @@ from mmsi.labelling.audit import estimate
 from mmsi.traces.documents import Stale
 from tests.releases.copying import copy_release
 from tests.support.reviewed import TALK, corpus_rows, decide, ids, label, rename, write_talk
+from tests.support.runs import stored_json
 from tests.support.shared_data import shared_corpus
 
 pytestmark = pytest.mark.slow
@@ -56,7 +57,11 @@ def test_decisions_outlive_a_restart_and_a_rerun_and_reach_the_corpus_and_export
     assert "label_confidence" not in revised[0]
 
     write_talk(calls / "tuesday.vtt")
-    assert label(calls, run).record["labelling"]["reviewed"] == {"accepted": 1, "changed": 1, "rejected": 1}
+    assert stored_json(label(calls, run).uri, "run.json")["labelling"]["reviewed"] == {
+        "accepted": 1,
+        "changed": 1,
+        "rejected": 1,
+    }
     assert (corpus_rows(run)[:3], len(corpus_rows(run))) == (revised, 7)
     with closing(LabelSession(run)) as session:
         assert [session.card("all", each)["decision"] for each in (first, second, third)] == [
@@ -108,7 +113,7 @@ def test_a_review_lapses_with_a_warning_when_its_words_change(run, calls):
     with closing(LabelSession(run)) as session:
         decide(session, ids(run)[0], "Dee")
     write_talk(calls / "monday.vtt", [(who, text.replace("you see", "you say")) for who, text in TALK])
-    assert "1 of the 1 reviewed labels no longer apply" in label(calls, run).record["warnings"][0]
+    assert "1 of the 1 reviewed labels no longer apply" in label(calls, run).warnings[0]
     assert marks(run)[0] == ("Cy", "model-labelled", None)
 
 
@@ -175,7 +180,7 @@ def test_only_the_unbroken_audit_counts_and_it_sets_the_threshold_of_a_growing_r
     for day in ("tuesday", "wednesday"):
         write_talk(calls / f"{day}.vtt", TALK * 3)
         grown = label(calls, run, tasks=["sti"], target_precision=0.9)
-        assert grown.record["labelling"]["thresholds"] == {"sti": threshold}
+        assert stored_json(grown.uri, "run.json")["labelling"]["thresholds"] == {"sti": threshold}
     with closing(LabelSession(run)) as session:
         assert session.figures()["drawn_from"] == figures["answers"] < session.figures()["answers"]
 

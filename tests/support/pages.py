@@ -3,7 +3,8 @@
 import pytest
 
 _SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].filter(text => text.checkVisibility())
-    .map(text => parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+    .map(text => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
 _CUT = """[...document.querySelectorAll(".panel, .tile, html")].filter(each => each.scrollWidth > each.clientWidth)
     .map(each => each.id || each.innerText.slice(0, 30))"""
 
