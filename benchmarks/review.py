@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -14,15 +15,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 import mmsi
 from jobs.labelling.reviewing import LabelSession
 from mmsi.corpus import open_corpus
 from mmsi.exports.subtitles import clock
+from mmsi.grouping import groups
 from mmsi.labelling.audit import Audit, Decisions, estimate
 from mmsi.labelling.published import Published
 from mmsi.labelling.reviews import Reviews
+from mmsi.run import layout
 
 _GAP = 100  # Seconds between two samples in one transcript: longer than a clip, so that neither sees the other.
+_EACH = 500
 _TALK = ("I looked at the two cards, did you?", "What did you see there?", "Can you show it?", "Why do you ask?")
 
 
@@ -76,21 +84,43 @@ def coverage(corpus: str, folder: Path, scenes: int | None, audited: int, draws:
 
 
 def opening(folder: Path, labels: int) -> None:
-    """From the command's start to its first question. The run is kept in `folder`, for another time."""
-    for number in range(labels // 500):
-        turns = [(2.0 * n, 2.0 * n + 1.8, f"Player{n % 3}", _TALK[n % 4]) for n in range(501)]
-        _write(folder / "calls" / f"{number}.vtt", turns)
-    run = str(folder / "run") if (folder / "run" / "report.html").exists() else _label(folder, nobody=False)
+    """One transcript is labelled, and what the review reads is repeated under other recordings' names."""
+    _write(folder / "calls" / "talk.vtt", [(2 * n, 2 * n + 1.8, f"Player{n % 3}", _TALK[n % 4]) for n in range(_EACH)])
+    run, copies = _label(folder, nobody=False), [f"talk{number}" for number in range(labels // _EACH)]
+    for name in layout.CORPUS_FILES:
+        text = Path(run, name).read_text()
+        Path(run, name).write_text("".join(text.replace("talk.vtt", f"{copy}.vtt") for copy in copies))
+    for name in ("answers", "utterances"):
+        table = pq.read_table(file := Path(run, layout.part(name, 0)))
+        with pq.ParquetWriter(file, table.schema, compression="zstd") as writer:
+            for group in groups(copies, 4):  # Row groups as large as a run's.
+                writer.write_table(pa.concat_tables(_renamed(table, copy) for copy in group))
     for _ in range(5):
-        began = time.perf_counter()
+        began, used = time.perf_counter(), sum(os.times()[2:4])
         with subprocess.Popen(
             [sys.executable, "-m", "mmsi", "review", run], stdout=subprocess.PIPE, text=True
         ) as server:
             assert server.stdout
             url = re.findall(r"http\S+", server.stdout.readline())[0]
             card = json.load(urllib.request.urlopen(f"{url}labels/card?queue=unsure"))
-            print(f"{card['of']:,} answers: the first is served after {time.perf_counter() - began:.2f} s")
-            server.terminate()
+            seconds = time.perf_counter() - began
+            server.kill()
+        processor = sum(os.times()[2:4]) - used
+        print(f"{card['of']:,} answers: the first is served after {seconds:.2f} s ({processor:.2f} s of CPU)")
+    with closing(LabelSession(run)) as session:
+        card = session.card("audit")
+        began = time.perf_counter()
+        session.decide(card["sample_id"], card["revision"], None)
+        session.card("audit", card["sample_id"], "open")
+        print(f"A decision and the next question: {time.perf_counter() - began:.2f} s")
+    print(f"corpus/ has it after {time.perf_counter() - began:.1f} s")
+
+
+def _renamed(table: pa.Table, name: str) -> pa.Table:
+    for column in {"sample_id", "scene"}.intersection(table.column_names):
+        renamed = pc.replace_substring(table[column], "talk.vtt", f"{name}.vtt")
+        table = table.set_column(table.column_names.index(column), table.field(column), renamed)
+    return table
 
 
 def _write(file: Path, turns: Sequence[tuple[float, float, str | None, str]]) -> None:
@@ -116,7 +146,7 @@ def _label(folder: Path, nobody: bool = True) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("coverage", "opening"))
-    parser.add_argument("place", help="for coverage, a corpus with gold turns; for opening, a folder to work in")
+    parser.add_argument("place", help="for coverage, a corpus with gold turns; for opening, a new folder to work in")
     parser.add_argument("--scenes", type=int, help="only the first so many")
     parser.add_argument("--audited", type=int, default=100)
     parser.add_argument("--labels", type=int, default=100_000)

@@ -16,7 +16,7 @@ from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK, file_stems
 from mmsi.exports.stored import read_table
-from mmsi.labelling.reviews import Reviews
+from mmsi.labelling.reviews import FOLDER, Reviews
 from mmsi.records import Participant
 from mmsi.run import enrolled, layout, record
 from mmsi.run.enrolment_notes import Notes, name_digest
@@ -45,7 +45,7 @@ def erase(run: str, name: str, asked: Sequence[str]) -> str:
         previews = _remove_previews(run, stored, cast, scenes)
         storage.remove(storage.join(run, layout.REPORT))
         rewritten = {file for renaming in renamings for file in renaming.in_run(run, stored)}
-        if isinstance(stored, LabellingRecord) and reviews.digest():
+        if isinstance(stored, LabellingRecord) and storage.exists(storage.join(run, FOLDER)):
             _erase_from_review(run, stored, reviews, renamings)
     report = _report_again(run, stored)
     theirs = (who for each in renamings for scene in each.scenes if (who := cast.scenes[scene].get(each.old)))

@@ -15,7 +15,7 @@ from mmsi.corpus import files
 from mmsi.corpus.problems import Problems
 from mmsi.corpus.references import References, read_references
 from mmsi.errors import Refusal
-from mmsi.labelling import precision
+from mmsi.labelling import precision, reviews
 from mmsi.labelling.given import Transcript, with_transcripts
 from mmsi.labelling.listing import Listing, list_recordings
 from mmsi.labelling.questions import SPEECH
@@ -142,7 +142,7 @@ def _checked(request: LabellingRequest) -> LabellingRequest:
         raise Refusal("--target-precision chooses the confidence, so leave out --min-confidence.")
     if request.target_precision is not None and request.calibration is None and request.output:
         own = places.chosen_output(request.output)
-        request = replace(request, calibration=own if storage.exists(storage.join(own, "reviews")) else None)
+        request = replace(request, calibration=own if storage.exists(storage.join(own, reviews.FOLDER)) else None)
     if (request.target_precision is None) != (request.calibration is None):
         raise Refusal(
             "--target-precision and --calibration RUN go together. That run is `mmsi eval` of a labelled corpus with "

@@ -1,5 +1,6 @@
 """The label review page's data and decisions. Requests name a question by its id, so no file is served by its path."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -53,9 +54,12 @@ class _Opened:
     @cached_property
     def unsure(self) -> list[Listed]:
         """The model's labels, and then the answers that fell short, nearest to the threshold first."""
-        answers = sorted((one for one in self.all if one.could_be_label), key=lambda one: one.confidence or 0)
-        kept = [one for one in answers if self.is_label(one)]
-        return kept + [one for one in answers[::-1] if not self.is_label(one)]
+
+        def rank(one: Listed) -> float:
+            confidence = one.confidence or 0
+            return confidence if confidence >= self.thresholds.get(one.task, math.inf) else 3 - confidence
+
+        return sorted((one for one in self.all if one.could_be_label), key=rank)
 
     @cached_property
     def all(self) -> list[Listed]:
@@ -63,9 +67,6 @@ class _Opened:
 
     def queue(self, name: Queue) -> list[Listed]:
         return self.audit.order if name == "audit" else getattr(self, name)
-
-    def is_label(self, one: Listed) -> bool:
-        return one.could_be_label and (one.confidence or 0) >= self.thresholds.get(one.task, 2)
 
     def participants(self, scene: str) -> list[Participant]:
         listed = self.published.participants.get(scene, [])
@@ -102,7 +103,7 @@ class LabelSession:
             run = self._now()
             order = run.queue(queue) or run.all
             one = run.published.listed[sample] if sample else None
-            at = next((number for number, each in enumerate(order) if each is one), -1)
+            at = next((number for number, each in enumerate(order) if each is one), -1) if one else -1
 
             def undecided_after(start: int) -> int | None:
                 ahead = chain(range(start + 1, len(order)), range(start + 1))
@@ -192,7 +193,7 @@ class LabelSession:
                 own = [(one.confidence or 0.0, right) for one, right in graded if one.task == task]
                 threshold = precision.lowest_threshold(own, target)
                 tasks[task] = {"audited": len(own), "threshold": threshold and asdict(threshold)}
-            found = estimate([right for one, right in graded if run.is_label(one)])
+            found = estimate([right for one, right in graded if one.is_label(run.thresholds)])
             return {
                 "decisions": self.tally(),
                 "audited": len(sample),

@@ -63,7 +63,7 @@ def write_corpus(run: str, stored: LabellingRecord, reviews: Reviews) -> None:
     def was_left_out(sample_id: str) -> bool:
         """By a decision that has been undone."""
         one = published.listed.get(sample_id)
-        return bool(one and one.could_be_label and (one.confidence or 0) >= thresholds.get(one.task, 2))
+        return bool(one and one.is_label(thresholds))
 
     def revised() -> Iterator[bytes]:
         for sample_id, scene in zip(published.positions, published.scenes(), strict=True):

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
@@ -76,6 +75,8 @@ def log_likelihoods(sounds: Timbres, references: Timbres) -> Floats:
     for mean, own in zip(references.means, references.covariances, strict=True):
         covariance = (1 - _SHARED) * own + _SHARED * shared
         # Along these axes the voice's covariance is the identity, and the offset's is diagonal.
+        import scipy.linalg  # Here, since every command imports this module, and SciPy takes a third of a second.
+
         offset_variances, axes = scipy.linalg.eigh(_MICROPHONE + _DRIFT * covariance, covariance)
         shape = np.einsum("ij,nij->n", axes @ axes.T, spreads) + np.linalg.slogdet(covariance)[1]
         widened = 1 + count * offset_variances

@@ -1,8 +1,9 @@
 """A labelling run's published questions, read one at a time, so that a large run opens at once."""
 
 import io
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -39,6 +40,10 @@ class Listed:
     def could_be_label(self) -> bool:
         """Under a low enough threshold."""
         return self.answer is not None and self.answer != self.speaker
+
+    def is_label(self, thresholds: Mapping[str, float]) -> bool:
+        """Before any review."""
+        return self.could_be_label and (self.confidence or 0) >= thresholds.get(self.task, math.inf)
 
 
 class Published:

@@ -23,7 +23,7 @@ from mmsi.report.previews import PreviewRequest, Previews
 from mmsi.report.selection import MISSED, PARTLY, RIGHT, UNSCORED
 from mmsi.report.terms import TERMS
 from mmsi.run.bottleneck import advice
-from mmsi.run.record import Record
+from mmsi.run.record import LabellingRecord, Record
 from mmsi.settings.loading import flatten
 
 SAMPLE_BYTES = 16_000_000  # The overview's own limits keep it under 3 MB.
@@ -69,7 +69,7 @@ def render(
         record=record,
         metrics={"temporal": {}, "labels": {}, **metrics},
         lead=lead,
-        name=PurePosixPath(storage.redact(record.corpus)).parent.name,
+        name=_title(record),
         settings=flatten(record.settings),
         kept=kept,
         shown=[card for card, _, _ in kept],
@@ -80,6 +80,12 @@ def render(
         script=Markup(script),
     )
     return _encoded(page)
+
+
+def _title(record: Record) -> str:
+    if isinstance(record, LabellingRecord):
+        return f"Labels of {PurePosixPath(storage.redact(record.labelling['videos'])).name}"
+    return PurePosixPath(storage.redact(record.corpus)).parent.name
 
 
 def _previews_of(card: Card) -> Iterator[PreviewRequest]:

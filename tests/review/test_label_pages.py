@@ -115,9 +115,9 @@ def test_boxes_and_looks_move_with_the_clip_and_a_voice_gets_its_face(page, serv
         assert "Give this voice a face" in choice.text_content()
         choice.select_option(label="Face1 (a face without a voice)")
         page.click("dialog .accepted")
-        page.wait_for_selector("#proposal:has-text('Face1')")
-    (tied,) = (who for who in corpus_rows(run, "references") if who["participant"] == "Face1")
-    assert (tied["voice"], tied["image"], corpus_rows(run)[0]["answer"]) == (people[0]["voice"], image, "Face1")
+        page.wait_for_selector(f"#players figure:has(img):has-text('{meant}')")
+    (tied,) = (who for who in corpus_rows(run, "references") if who["participant"] in (meant, "Face1"))
+    assert (tied["voice"], tied["image"], corpus_rows(run)[0]["answer"]) == (people[0]["voice"], image, meant)
 
 
 def test_the_report_says_what_became_of_each_question_also_after_scoring_again(page, tmp_path):

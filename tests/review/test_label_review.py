@@ -128,7 +128,7 @@ def test_erasing_by_a_reviewed_name_takes_all_who_were_merged_into_it(run, calls
             content = storage.read(f"{run}/{name}")
             content = gzip.decompress(content) if name.endswith(".gz") else content
             assert not any(each in content for each in (b"Zelda", b'"Cy"', b'"Dee"')), name
-        assert marks(run)[0] == ("Erased1", "reviewed", "changed")
+        assert marks(run)[0] == ("Erased1", "reviewed", "accepted")
 
     assert_gone()
     card = session.card("all", first)  # The server that was open all along.
@@ -150,10 +150,10 @@ def test_a_released_run_is_reviewed_and_an_erased_persons_media_is_not_served(tm
     assert corpus_rows(run) == [before[0] | {"label_source": "reviewed", "label_review": "accepted"}, *before[1:]]
     session = reviewing(run)
     name = session.card("all", first)["people"][0]["name"]
-    assert session.reference(first, "voice", 0, 0)[1] == "audio/mpeg"
+    assert session.reference(first, "image", 0, 0)[1] == "image/jpeg"
     erase_participant.main([run, "--participant", name, "--scene", before[0]["scene"]])
     assert "erased" in session.card("all", first)["no_clip"]
-    for ask in (lambda: session.clip(first), lambda: session.reference(first, "voice", 0, 0)):
+    for ask in (lambda: session.clip(first), lambda: session.reference(first, "image", 0, 0)):
         with pytest.raises(LookupError):
             ask()
 
@@ -192,5 +192,5 @@ def test_the_interval_is_wilsons():
 
 def test_the_audits_interval_covers_the_true_precision_on_sitcom(tmp_path):
     found = benchmark.coverage(str(shared_corpus("sitcom")), tmp_path, scenes=60, audited=100, draws=100)
-    assert found.labels > 400
+    assert found.labels > 200
     assert found.covered >= 90

@@ -108,15 +108,16 @@ def test_typed_text_outlives_escape_a_reload_and_a_restart_and_must_agree_with_i
     press(page, "Escape")
     page.reload()
     press(page, "e")
-    assert "A nod." in (text := page.input_value("#editor"))
+    text = page.input_value("#editor")
+    assert "A nod." in text
     first.should_exit = True
     while first.socket.fileno() >= 0:
         page.wait_for_timeout(50)
     assert served(run).url == first.url
     head, _, decision = text.rpartition("3.")
-    page.fill("#editor", f"{head}3.{decision.replace('Player1', 'Player2', 1)}")
+    page.fill("#editor", f"{head}3.{decision.replace('Player0', 'Player2', 1)}")
     press(page, "Control+Enter")
-    assert "its decision settles on Player2, but <answer> is Player1" in page.text_content("#problem")
+    assert "its decision settles on Player2, but <answer> is Player0" in page.text_content("#problem")
     page.fill("#editor", text)
     page.evaluate("scrollTo(0, 1000)")
     assert (press(page, "Control+Enter"), page.evaluate("scrollY")) == (("s1", "undecided"), 0)

@@ -132,10 +132,16 @@ async function savePeople() {
     if (seen.includes(row)) return rows.find((each) => seen.slice(seen.indexOf(row)).includes(each));
     return row.same.value ? mergedInto(rows.find((each) => each.person.name === row.same.value), [...seen, row]) : row;
   };
-  const kept = rows.filter((row) => mergedInto(row) === row).map((row) => row.name.value.trim());
+  // Of those who are merged, a name that was just typed wins, and a voice keeps its name when it gets a face.
+  const nameOf = (row) => {
+    const group = [mergedInto(row), ...rows.filter((each) => mergedInto(each) === mergedInto(row))];
+    const voiced = group.find((each) => each.person.voices);
+    return (group.find((each) => each.name.value !== each.person.name) ?? voiced ?? group[0]).name.value.trim();
+  };
+  const kept = rows.filter((row) => mergedInto(row) === row).map(nameOf);
   const twice = kept.find((name, number) => kept.indexOf(name) < number);
   if (twice) throw new Error(`Two people would be called ${twice}. If they are one, merge them.`);
-  for (const row of rows) for (const old of row.person.stands_for) names[old] = row.split?.checked ? old : mergedInto(row).name.value;
+  for (const row of rows) for (const old of row.person.stands_for) names[old] = row.split?.checked ? old : nameOf(row);
   steps.add(await save("rename", card.sample_id, card.names_revision, { names }));
   dialog.close();
   await show(card.sample_id);
