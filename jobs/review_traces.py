@@ -1,6 +1,7 @@
 """Check and correct a labelling run's labels, or a teacher's traces, in a page on this machine."""
 
 import argparse
+import gc
 import os
 import sys
 import threading
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--corpus", metavar="URI", help="where the traces' corpus is, if it has moved")
     arguments = parser.parse_args(argv)
 
+    gc.set_threshold(100_000)  # A large run opens as objects that all stay, and collecting them only costs time.
     # Imported here, so that --help answers at once.
     from jobs.labelling.reviewing import LabelSession
     from jobs.traces.reviewing import ReviewSession
