@@ -216,3 +216,5 @@ def test_predicted_spans_are_drawn_against_gold_and_their_words_stay_text(tmp_pa
     assert shown.inner_text().count(HOSTILE) == 2
     page.select_option("select[name=task]", "dense_captioning")
     assert HOSTILE in shown.locator(".events").first.inner_text()
+    assert serious_faults(page) == []
+    assert_readable_on_a_phone(page)
