@@ -83,7 +83,7 @@ def render(
 
 
 def _title(record: Record) -> str:
-    if isinstance(record, LabellingRecord):
+    if isinstance(record, LabellingRecord) and record.labelling:
         return f"Labels of {PurePosixPath(storage.redact(record.labelling['videos'])).name}"
     return PurePosixPath(storage.redact(record.corpus)).parent.name
 
