@@ -1,6 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -c constraints.txt
+CUDA := $(if $(shell command -v nvidia-smi),cuda)
 
 .PHONY: demo test test-quick lint bench
 
@@ -8,8 +9,10 @@ INSTALL := $(BIN)/python -m pip install -c constraints.txt
 demo: .venv/.core
 	$(BIN)/python jobs/run_eval.py --profile portable
 
+# Compiled beforehand, since the tests start hundreds of processes that may be told to write no bytecode.
 test: .venv/.dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup --durations 15
+	$(BIN)/python -m compileall -q jobs operators mmsi
+	$(BIN)/python -m pytest -n 3 --dist loadgroup --durations 15
 
 test-quick: .venv/.dev
 	$(BIN)/python -m pytest -m "not slow"
@@ -28,9 +31,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e .
+	$(INSTALL) -e '.$(CUDA:%=[%])'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[paper,serve,meteor,dev]' -e examples/loudness
+	$(INSTALL) -e '.[$(CUDA:%=%,)paper,serve,meteor,mlflow,dev]' -e examples/loudness
 	touch $@ .venv/.core

@@ -47,6 +47,8 @@ class Answer(_Part):
     answer: str | None
     """The participant who is meant."""
     outcome: Literal["answered", "nobody", "unparsed"]
+    means: str | None
+    """The kind, if nobody is meant."""
     confidence: float | None
     confidence_source: str | None
     candidates: list[Candidate]
@@ -86,5 +88,5 @@ def reply_of(result: Result, participants: Sequence[Participant], *, enrolled: b
         people=list(map(Person.model_validate, result.cues.people)),
         participants=[who.name for who in participants],
         enrolled=enrolled,
-        warnings=list(warnings),
+        warnings=[*warnings, *(each.message for each in result.cues.warnings)],
     )

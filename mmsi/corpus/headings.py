@@ -78,6 +78,7 @@ class Headings:
         self.declared = {self.table.name(heading): value for heading, value in self._load().items()}
         self._guessed: dict[str, tuple[str, int]] = {}  # By heading: its column, and the first row.
         self._beside: set[str] = set()  # Headings that some row has as well as the column that they could be.
+        self._misfits: dict[str, tuple[str, int, object]] = {}  # The first value that is none of that column's.
         self._meanings = lru_cache(maxsize=256)(self._find_meanings)
 
     def words(self, heading: str) -> frozenset[str]:
@@ -91,6 +92,8 @@ class Headings:
         what, remedy = repr(column), f"Rename it {column!r}, or say"
         if column == "duration":
             what, remedy = "the clip's length, in place of 'end'", "Say"
+        if column + "_ms" in _TIMES and self.words(heading) & MILLISECONDS:
+            column, remedy = f"{column}_ms", "Say"
         self.table.doubt(
             row,
             "column",
@@ -108,6 +111,15 @@ class Headings:
         for heading, (column, row) in self._guessed.items():
             if heading in self._beside:
                 self.doubt(row, heading, column, ", which this row lacks or has under another heading too")
+        for heading, (column, row, cell) in self._misfits.items():
+            # By itself, `stop` or `face` may be anything.
+            if heading in self._guessed or (column not in FILE_SUFFIXES and len(self.words(heading)) > 1):
+                self.doubt(
+                    row,
+                    heading,
+                    column,
+                    f", though {shown(cell)} is no {'file' if column in FILE_SUFFIXES else 'time'}",
+                )
         written = self.table.headings
         guessed = [f"{shown(written[each])} as {self.read_as[each]}" for each in self._guessed if each in self.read_as]
         return [f"{storage.redact(self.table.location)}: read {', '.join(guessed)}."] if guessed else []
@@ -174,10 +186,13 @@ class Headings:
                 if taken:
                     twice = f"both {shown(heading)} and another column give {column}. Keep one."
                     self.table.report(number, "twice", twice)
-            elif taken or not (is_file_for(column, cell) if column in FILE_SUFFIXES else is_time(cell)):
-                if taken and cells.is_blank(row.get(column)):  # Another heading gave it.
+            elif taken:
+                if cells.is_blank(row.get(column)):  # Another heading gave it.
                     self._guessed.setdefault(heading, (column, number))
-                self._beside.update([heading] * taken)
+                self._beside.add(heading)
+                continue
+            elif not _fits(cell, meaning):
+                self._misfits.setdefault(heading, (column, number, cell))
                 continue
             elif not self._problems.strict:
                 continue
@@ -192,6 +207,12 @@ class Headings:
             as_what = "a duration, for end" if meaning.is_duration else column
             self.read_as[heading] = as_what + ", in milliseconds" * meaning.in_milliseconds
         return read
+
+
+def _fits(cell: object, meaning: _Meaning) -> bool:
+    if meaning.column in FILE_SUFFIXES:
+        return is_file_for(meaning.column, cell)
+    return str(cell)[:1].isdigit() if meaning.in_milliseconds else is_time(cell)
 
 
 def _converted(cell: object, meaning: _Meaning, start: object) -> object:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from mmsi.errors import Refusal
@@ -19,8 +19,12 @@ class Transcript:
 
     language: str
     segments: tuple[tuple[Word, ...], ...]
-    language_probability: float = 1.0
+    languages: Mapping[str, float] = field(default_factory=dict)  # Each one's probability.
     no_speech_probability: float = 0.0
+
+    @property
+    def language_probability(self) -> float:
+        return self.languages.get(self.language, 1.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +38,16 @@ class Piece:
     probability: float = 1.0
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    waveform: Waveform
+    language: str | None = None  # None: that of the settings, or else detected.
+
+
 class Recogniser(Protocol):
     details: Mapping[str, object]
 
-    def __call__(self, waveforms: Sequence[Waveform]) -> list[Transcript]:
+    def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         """Transcribe a batch of waveforms of at most 30 s each, without sampling."""
 
 

@@ -27,6 +27,8 @@ class ChooseParticipant:
         self._settings = reasoning = settings.reasoning
         self._backend, self._trusted_looks = backend, partial(trusted_looks, settings=settings)
         self._prior = load_prior(reasoning, runtime)
+        if isinstance(self._prior, Prior) and self._prior.encoder:
+            self._prior.encoder.load()  # Now, so that a missing model stops the job and does not fail each sample.
         self._write_prompt = PromptWriter.of(settings)
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
@@ -70,7 +72,8 @@ class ChooseParticipant:
         own_cues = attributes_itself(settings)
         cues = replace(question.cues, utterances=(), people=()) if own_cues else question.cues
         if isinstance(response, SampleError):
-            return Result(clip.sample_id, clip.task, cues, failure=Failure("reasoning", str(response)))
+            failure = Failure("reasoning", str(response), response.transient)
+            return Result(clip.sample_id, clip.task, cues, failure=failure)
         if own_cues:
             written = cues_of(response.drafts[0].text, candidates.players, clip.start, clip.end or clip.start)
             cues = replace(cues, utterances=written.utterances, people=written.people)
@@ -89,7 +92,7 @@ def load_prior(settings: ReasoningSettings, runtime: Runtime) -> Prior | Rules:
         with loading(name, "reasoning.prior"):
             stored = runtime.fetch(name, "reasoning.prior").read_bytes()
         return read_prior(stored, name)
-    return shipped_prior() if settings.prior and settings.uses_prior else RULES
+    return shipped_prior(settings.prior) if settings.prior and settings.uses_prior else RULES
 
 
 def _seed(sample_id: str, draft: int) -> int:
