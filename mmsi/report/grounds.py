@@ -19,7 +19,7 @@ _LEAST_WEIGHT = 0.05
 def grounds(prior: Prior | Rules, clip: Clip, cues: Cues, names: Sequence[str]) -> Grounds:
     if isinstance(prior, Prior) and clip.task in prior.tasks:
         weights = prior.tasks[clip.task].weights.get(PARTICIPANT, {})
-        found = list(evidence_of(clip, cues, names).participants)
+        found = list(evidence_of(clip, cues, names, None).participants)  # A report loads no encoder.
     else:
         weights = dict((prior if isinstance(prior, Rules) else RULES).weights.get(clip.task, TASKS[clip.task].rules))
         found = [dict(zip(FEATURES, row, strict=True)) for row in features(cues.utterances, names)]
