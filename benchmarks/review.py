@@ -149,13 +149,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("place", help="for coverage, a corpus with gold turns; for opening, a new folder to work in")
     parser.add_argument("--scenes", type=int, help="only the first so many")
     parser.add_argument("--audited", type=int, default=100)
+    parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--labels", type=int, default=100_000)
     options = parser.parse_args(argv)
     if options.what == "opening":
         opening(Path(options.place), options.labels)
     else:
         with TemporaryDirectory() as folder:
-            print(coverage(options.place, Path(folder), options.scenes, options.audited, 100))
+            print(coverage(options.place, Path(folder), options.scenes, options.audited, options.draws))
     return 0
 
 

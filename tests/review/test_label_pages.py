@@ -123,7 +123,9 @@ def test_boxes_and_looks_move_with_the_clip_and_a_voice_gets_its_face(page, serv
 def test_the_report_says_what_became_of_each_question_also_after_scoring_again(page, tmp_path):
     write_talk(tmp_path / "calls" / "tuesday.vtt", TALK[:3])
     run = tmp_path / "run"
-    label(write_talk(tmp_path / "calls" / "monday.vtt"), run, min_confidence=0.8, settings={})
+    label(calls := write_talk(tmp_path / "calls" / "monday.vtt"), run, settings={})
+    threshold = max(float(row["label_confidence"]) for row in corpus_rows(run)) - 0.001
+    label(calls, run, min_confidence=threshold, settings={})
     figures = stored_json(run, "run.json")["labelling"]
     assert 0 < figures["labels"] < figures["questions"]
 
@@ -135,9 +137,9 @@ def test_the_report_says_what_became_of_each_question_also_after_scoring_again(p
     assert score_run.main([str(run / "questions"), str(run), "--set", "report.faces=false"]) == 0
     assert seen() == before
     assert "No gold answer" not in page.content()
-    for outcome, reason in (("label", "reaches the threshold of 80.0%"), ("unsure", "is under the threshold of 80.0%")):
+    for outcome, reason in (("label", "reaches"), ("unsure", "is under")):
         page.select_option("[name=cause]", outcome)
-        assert reason in page.inner_text("article:visible .verdict")
+        assert f"{reason} the threshold of {threshold:.1%}" in page.inner_text("article:visible .verdict")
     monday = [float(row["label_confidence"]) for row in corpus_rows(run) if row["scene"].startswith("monday")]
     cells = page.locator("#recordings tr:has-text('monday') td").all_inner_texts()
     assert cells == [f"{len(monday)} of 4", f"{len(monday) / 4:.1%}", f"{sum(monday) / len(monday):.1%}"]
