@@ -49,8 +49,10 @@ def _accuracy(metrics: Mapping[str, Any]) -> list[str]:
     lines = [f"Accuracy: {_figures(metrics['accuracy'])} ({sum(metrics['scored'].values()):,} scored)."]
     if interval := metrics["accuracy_interval"]["mean"]:
         lines.append(f"  95% interval of the mean, over {metrics['scored_scenes']:,} scenes: {span(interval)}.")
-    if _ALONE.keys() <= metrics.keys():
-        lines += [f"  {title}: {_figures(metrics[name])}." for name, title in _ALONE.items()]
+    if _ALONE.keys() <= metrics.keys() or "model_asked" in metrics:
+        lines += [f"  {title}: {_figures(metrics[name])}." for name, title in _ALONE.items() if name in metrics]
+    if "model_asked" in metrics:
+        lines.append(f"  The model was asked about {metrics['model_asked']:.1f}% of the samples (reasoning.cascade).")
     baselines = {name.replace("_", " "): figures["mean"] for name, figures in metrics["baselines"].items()}
     if known := [f"{name} {value:.1f}%" for name, value in baselines.items() if value is not None]:
         lines.append(f"  Baselines: {', '.join(known)}.")

@@ -23,9 +23,9 @@ def labellers_settings(request: Request, profile: str, output: str | None, calib
     used = loading.flatten(earlier.settings) if earlier else {}
     if _PRIOR_WEIGHT in used:
         defaults |= {key: value for key, value in defaults_of_run(used).items() if key.startswith("reasoning.")}
-    if not usual.uses_prior and used.get(_PRIOR_WEIGHT, _EQUAL_SAY) == _EQUAL_SAY:
+    if not usual.weighs_prior and used.get(_PRIOR_WEIGHT, _EQUAL_SAY) == _EQUAL_SAY:
         defaults[_PRIOR_WEIGHT] = _EQUAL_SAY
     settings = loading.load(profile, request.overrides, stored.settings if stored else None, defaults)
-    if settings.reasoning.uses_prior and not usual.uses_prior:
+    if settings.reasoning.weighs_prior and not usual.weighs_prior:
         say(f"Note: labels weigh the prior equally with the model. `--set {_PRIOR_WEIGHT}=0` leaves it out.")
     return settings

@@ -17,6 +17,7 @@ def teacher_settings(settings: Settings) -> Settings:
         "depth": "2-step" if reasoning.depth == "none" else reasoning.depth,
         "answer_by": "generation",
         "prior_weight": 0,
+        "cascade": None,
     }
     if "max_new_tokens" not in given:
         changes["max_new_tokens"] = _REPLY_TOKENS[reasoning.answerer]

@@ -128,4 +128,5 @@ def _for_a_student(settings: Settings, request: TrainingRequest, tasks: tuple[st
         depth = "none"
     if depth != reasoning.depth:
         say(f"Note: training {'on' if request.traces else 'without'} traces, so reasoning.depth is {depth}.")
-    return loading.changed(settings, {"reasoning.depth": depth, "reasoning.prior_weight": 0, "reasoning.prior": None})
+    alone = {"reasoning.prior_weight": 0, "reasoning.prior": None, "reasoning.cascade": None}
+    return loading.changed(settings, {"reasoning.depth": depth, **alone})

@@ -61,7 +61,7 @@ class Labeller:
     def __call__(self, sample: Sample, result: Result) -> Sample:
         assert result.answer is not None
         answer, clip = result.answer, sample.clip
-        marks = {"label_source": "model-labelled", **self._provenance(clip.task)}
+        marks = {"label_source": "model-labelled", **self._provenance(clip.task, answer)}
         if answer.confidence is not None:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
         if clip.later:
@@ -70,13 +70,13 @@ class Labeller:
         extra = {column: storage.redact(value) for column, value in marks.items()}
         return replace(sample, split="train", answer=answer.answer, gold=cues, events=events, extra=extra)
 
-    def _provenance(self, task: str) -> dict[str, str]:
+    def _provenance(self, task: str, answer: Answer) -> dict[str, str]:
         reasoning = self.settings.reasoning
         if task == SPEECH:
             return self._named("label_model", self.settings.asr.model, "asr.model")
         weighed = reasoning.uses_prior and reasoning.prior and TASKS[task].has_participants
         prior = self._named("label_prior", str(reasoning.prior), "reasoning.prior") if weighed else {}
-        if reasoning.backend == "turn-taking":
+        if reasoning.backend == "turn-taking" or answer.confidence_source == "prior":
             return {"label_model": "turn-taking"} | prior
         adapter = self._named("label_adapter", reasoning.adapter_for(task) or "none", reasoning.adapter_setting(task))
         return self._named("label_model", reasoning.model, "reasoning.model") | adapter | prior

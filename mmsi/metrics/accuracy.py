@@ -27,10 +27,14 @@ class Accuracy:
         self._tasks, self._groups = Column(), Groups()
         self._others: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self._without_chance: set[str] = set()
+        self._by_model = self._by_prior_alone = 0
 
     def add(self, scored: Scored, participants: int) -> None:
         sample, task = scored.sample, scored.result.task
         self._scored[task] += sample.is_labelled
+        if answered := scored.result.answer:
+            self._by_prior_alone += answered.confidence_source == "prior"
+            self._by_model += answered.confidence_source != "prior"
         given = {name: getattr(scored.result.answer, field, None) for name, field in _COMPONENTS.items()}
         given["previous_speaker"] = _previous_speaker(sample.gold.utterances or scored.result.cues.utterances)
         for name, answer in given.items():
@@ -56,7 +60,13 @@ class Accuracy:
         chance = others.get("chance", unknown)
         if self._without_chance:
             chance = chance | dict.fromkeys([*self._without_chance, "mean"])
+        cascade = {}
+        if self._by_model and self._by_prior_alone:
+            # The model saw only the hard questions, so it has no accuracy of its own over all.
+            others.pop("model_accuracy", None)
+            cascade["model_asked"] = percent(self._by_model, self._by_model + self._by_prior_alone)
         return {
+            **cascade,
             "accuracy": unknown | overall["accuracy"],
             "accuracy_interval": unknown | overall["accuracy_interval"],
             **{name: others[name] for name in _COMPONENTS if name in others},

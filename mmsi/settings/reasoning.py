@@ -71,6 +71,8 @@ class ReasoningSettings(StageSettings):
     """How many times as much as the model the turn-taking prior counts; 0 turns it off."""
     prior: str | None = SHIPPED_PRIOR
     """A shipped prior, a file from `mmsi fit-prior`, or `rules`, which is stored as null."""
+    cascade: float | None = Field(default=None, gt=0, le=1)
+    """Ask the model whom a speaker means only where the prior's confidence is below this; unset, always."""
 
     cache_gb: float = Field(default=2.0, ge=0)
     """Memory in each actor for encoded references, frames and prompt openings."""
@@ -118,6 +120,15 @@ class ReasoningSettings(StageSettings):
     def _consistent(self) -> Self:
         if self.backend == "openai" and self.url is None:
             raise ValueError("the openai reasoner needs `--set reasoning.url=...`, such as http://localhost:8000/v1")
+        if (
+            self.cascade
+            and self.backend != "turn-taking"
+            and (self.prompt.startswith("baseline") or not self.verbal_cues)
+        ):
+            raise ValueError(
+                "reasoning.cascade needs a prior that reads the attributed transcript, which a baseline prompt and "
+                "reasoning.verbal_cues=false withhold. Set reasoning.cascade=null"
+            )
         return self
 
     def adapter_for(self, task: str) -> str | None:
@@ -142,8 +153,13 @@ class ReasoningSettings(StageSettings):
         return self.backend == "videochat-text"
 
     @property
-    def uses_prior(self) -> bool:
+    def weighs_prior(self) -> bool:
+        """Whether the prior has a say in every answer."""
         return self.backend == "turn-taking" or self.prior_weight > 0
+
+    @property
+    def uses_prior(self) -> bool:
+        return self.weighs_prior or self.cascade is not None
 
     @property
     def prior_file(self) -> str | None:

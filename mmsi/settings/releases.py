@@ -9,6 +9,7 @@ EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
     "reasoning.prior": (None,),
+    "reasoning.cascade": (None,),
     "reasoning.looks": (False,),
 }
 """By setting, oldest first. Add a value whenever a default changes in any profile.

@@ -167,7 +167,7 @@ def reasoner_caveats(cells: Sequence[Settings], tasks: Sequence[str]) -> list[st
         return [
             "The turn-taking reasoner reads only the transcript and the looks, so a model's settings change no answer."
         ]
-    if all(reasoner.backend != "turn-taking" and reasoner.uses_prior for reasoner in reasoners):
+    if all(reasoner.backend != "turn-taking" and reasoner.weighs_prior for reasoner in reasoners):
         return ["Answers mix the model with the turn-taking prior. `--set reasoning.prior_weight=0` leaves it out."]
     return []
 

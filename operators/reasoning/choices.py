@@ -33,13 +33,21 @@ class ChooseParticipant:
 
     def __call__(self, questions: Sequence[Question]) -> list[Result]:
         offered = [self._candidates(question) for question in questions]
-        asked = list(zip(questions, offered, strict=True))
+        pairs = list(zip(questions, offered, strict=True))
         if self._backend is None:
-            return [self._by_prior(question, candidates) for question, candidates in asked]
-        responses = self._backend(
-            [self._request(question, candidates, self._backend.media) for question, candidates in asked]
-        )
-        return [self._result(*pair, response) for pair, response in zip(asked, responses, strict=True)]
+            return [self._by_prior(*pair) for pair in pairs]
+        settled = [self._if_prior_is_sure(*pair) for pair in pairs]
+        asked = [pair for pair, result in zip(pairs, settled, strict=True) if result is None]
+        responses = self._backend([self._request(*pair, self._backend.media) for pair in asked]) if asked else ()
+        answered = iter([self._result(*pair, response) for pair, response in zip(asked, responses, strict=True)])
+        return [result or next(answered) for result in settled]
+
+    def _if_prior_is_sure(self, question: Question, candidates: Candidates) -> Result | None:
+        if self._settings.cascade is None:
+            return None
+        result = self._by_prior(question, candidates)
+        assert result.answer and result.answer.confidence is not None
+        return result if result.answer.confidence >= self._settings.cascade else None
 
     def _candidates(self, question: Question) -> Candidates:
         if not question.participants:
@@ -79,7 +87,10 @@ class ChooseParticipant:
             cues = replace(cues, utterances=written.utterances, people=written.people)
         known = cues if own_cues else shown(settings).cues(cues)
         prior = self._prior_of(question, candidates, known) if settings.uses_prior else None
-        return Result(clip.sample_id, clip.task, cues, decide(candidates, response, prior, settings.prior_weight))
+        answer = decide(candidates, response, prior if settings.weighs_prior else None, settings.prior_weight)
+        if prior:  # Also where it only chose which questions to ask, so that its own accuracy is over all of them.
+            answer = replace(answer, prior_answer=decide_by_prior(candidates, prior).answer)
+        return Result(clip.sample_id, clip.task, cues, answer)
 
     def _prior_of(self, question: Question, candidates: Candidates, cues: Cues) -> Belief:
         names = [player.participant for player in candidates.players]

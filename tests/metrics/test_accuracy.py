@@ -25,6 +25,15 @@ def interval(right, size):
     return accuracy_interval(marks, np.full(len(marks), 1 / len(marks)), np.repeat(np.arange(len(right)), size))
 
 
+def test_under_a_cascade_the_model_has_a_share_of_the_questions_and_no_accuracy_of_its_own():
+    settled = sample(), answered("Ann", confidence_source="prior", prior_answer="Ann")
+    asked = sample(), answered("Ann", confidence_source="scores", prior_answer="Bo", model_answer="Ann")
+    found = metrics_of(settled, settled, settled, asked)
+    assert (found["model_asked"], found["prior_accuracy"]["mean"], found["accuracy"]["mean"]) == (25, 75, 100)
+    assert "model_accuracy" not in found
+    assert "model_asked" not in metrics_of(asked) | metrics_of(settled)
+
+
 def test_the_mean_is_over_tasks_and_a_failed_or_unparsed_sample_is_wrong():
     found = metrics_of(
         (sample(), answered("Ann")),
