@@ -1,6 +1,7 @@
 """The process that hosts one operator: it builds it once, then answers batches until its parent goes."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -28,7 +29,12 @@ def serve(parent: Connection) -> None:
     spec: OperatorSpec = parent.recv()
     operator = InProcess(replace(spec, runtime=replace(spec.runtime, service=through_parent)))
     try:
+        # Model libraries make a million lasting objects as they load, which the collector would walk again and again.
+        gc.disable()
         operator.start()
+        gc.collect()
+        gc.freeze()
+        gc.enable()
         reply: object = operator.details
         while not broke_cuda(reply):
             parent.send(reply)

@@ -28,6 +28,8 @@ _QUIET = {
     # Pools share cores, so a thread with nothing to do should sleep, not spin.
     "OMP_WAIT_POLICY": "PASSIVE",
 }
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+"""glibc otherwise gives each layer's tensors back to the system, and page faults take a seventh of a model's time."""
 _START_TRIES = 3
 # Linux signals a child when the thread that started it ends, so all are started from one that lasts.
 _STARTER = ThreadPoolExecutor(1)
@@ -114,7 +116,7 @@ class Isolated:
 def _spawn(runtime: Runtime) -> tuple["subprocess.Popen[bytes]", Connection]:
     ours, theirs = Pipe()
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {**_QUIET, **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    environment = {**_QUIET, **ALLOCATOR, **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     environment |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(runtime.threads))
     # NumPy's work here is small matrices, on which OpenBLAS's spinning threads only take cores from the models.
     environment["OPENBLAS_NUM_THREADS"] = "1"

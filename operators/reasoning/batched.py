@@ -103,7 +103,8 @@ class BatchedEngine:
             # Several queries may show the same silent video.
             key: Hashable = (medium.end - medium.start, *(hashlib.sha256(one.jpeg).digest() for one in medium.frames))
         elif isinstance(medium, Frame):
-            key = hashlib.sha256(medium.jpeg).digest()
+            # Its features are kept. Its pixels are twenty times as large, and quick to make again.
+            return Piece(self._chat.span(medium), hashlib.sha256(medium.jpeg).digest())
         else:
             key = (medium, self._chat.references.version(medium.location))
         return Piece(self._spans.get_or_make(key, lambda: self._chat.span(medium)), key)
