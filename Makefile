@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -c constraints.txt
 CUDA := $(if $(shell command -v nvidia-smi),cuda)
 
-.PHONY: demo test test-quick lint bench
+.PHONY: demo test test-quick lint bench bench-quick
 
 # Left to itself, a machine with a GPU would choose `paper`: another extra, and over 20 GB of weights.
 demo: .venv/.core
@@ -19,6 +19,9 @@ test-quick: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/pipeline.py $(CORPUS)
+
+bench-quick: .venv/.dev
+	$(BIN)/python benchmarks/pipeline.py --quick
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -4,14 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-_ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[1]
 _LOOK_EVERY_SECONDS = 2.0
 
 
@@ -21,11 +21,13 @@ class Cost:
     megabytes: float  # The peak of the process and all below it, Ray's included, with shared pages counted once.
 
 
-def watched(arguments: Sequence[object], *, exit_code: int = 0) -> Cost:
-    """Run Python with these arguments. Its output is shown only if it ends otherwise than with `exit_code`."""
-    command = [sys.executable, *map(str, arguments)]
-    paths = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"RAY_ADDRESS": "local", "PYTHONPATH": paths}
+def watched(
+    arguments: Sequence[object], *, exit_code: int = 0, source: Path = ROOT, variables: Mapping[str, str] | None = None
+) -> Cost:
+    """Run Python on the code in `source`. Its output is shown only if it ends otherwise than with `exit_code`."""
+    command = [sys.executable, "-P", *map(str, arguments)]
+    paths = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"RAY_ADDRESS": "local", "PYTHONPATH": paths, **(variables or {})}
     began, peak, said = time.monotonic(), 0, ""
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job:
         while job.returncode is None:

@@ -1,148 +1,125 @@
 """Time the paper's recipe, the product and its operators alone on one workload. The last line is JSON.
 
-Needs the `paper` and `dev` extras. docs/performance.md explains the figures.
+Needs the `paper` and `dev` extras. docs/figures.md explains the figures.
 """
 
 import argparse
 import json
+import platform
+import re
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.monitoring import Cost, watched
-from benchmarks.speed import workload
-from benchmarks.speed.entrant import CORES, OUTCOME, Outcome
-from benchmarks.speed.standings import Standing, accuracy_change, table
-from jobs.cli import REFUSED, run
+from benchmarks import asr, cascade
+from benchmarks.speed import recipe, workload
+from benchmarks.speed.bench import FLOAT32, Bench
+from benchmarks.speed.entrant import CORES
+from benchmarks.speed.standings import Standing, table, verdict
+from jobs.cli import run
 from jobs.runner import options
+from mmsi import storage
+from mmsi.chunking.chunk import Question
 from mmsi.corpus import Corpus, open_corpus
 from mmsi.errors import Refusal
 from mmsi.records import Sample
-from mmsi.run import record
-from mmsi.run.journal import Journal
-from mmsi.settings import loading
-from mmsi.stages import needs
+from mmsi.settings import Settings
 from mmsi.tasks import temporal_tasks
-from tests.support.runs import ROOT
+from tests.support.runs import DEMO
 from tests.support.shared_data import SHARED
 
-PARTS = ("product", "operators", "float32", "recipe", "libraries")
-_FLOAT32 = {f"{stage}.dtype": "float32" for stage in (*needs.PERCEPTION, "reasoning")}
-
-
-class Bench:
-    def __init__(self, corpus: Corpus, count: int, profile: str, overrides: Mapping[str, Any], folder: Path) -> None:
-        self._corpus, self._count, self._folder = corpus, count, folder
-        self._profile, self._overrides = profile, overrides
-
-    def fetch(self) -> None:
-        """So that nobody pays for a download, a conversion or a cold disk."""
-        watched([ROOT / "jobs" / "fetch_models.py", *self._options({})])
-
-    def product(self) -> Standing:
-        first, _ = self._command("first", 1, {})
-        cost, outcome = self._command("product", self._count, {})
-        rest = (cost.seconds - first.seconds) / (self._count - 1)
-        return Standing(outcome, cost.seconds, first.seconds - rest, cost.megabytes, first.seconds)
-
-    def float32(self) -> Standing:
-        """The product with its approximations off."""
-        cost, outcome = self._command("float32", self._count, _FLOAT32)
-        return Standing(outcome, cost.seconds, None, cost.megabytes)
-
-    def operators(self) -> Standing:
-        _, first = self._script("operators_alone", 1, {})
-        cost, outcome = self._script("operators_alone", self._count, {})
-        working = sum(outcome.stages.values())
-        return Standing(outcome, working, cost.seconds - working, cost.megabytes, sum(first.stages.values()))
-
-    def recipe(self) -> Standing:
-        import torch
-
-        # On a GPU the libraries' own defaults are half precision, as ours are.
-        cost, outcome = self._script("recipe", self._count, {} if torch.cuda.is_available() else _FLOAT32)
-        return Standing(outcome, cost.seconds, cost.seconds - sum(outcome.stages.values()), cost.megabytes)
-
-    def libraries(self) -> dict[str, float]:
-        return {name: round(took, 2) for name, took in self._script("libraries", self._count, {})[1].stages.items()}
-
-    def replies(self) -> dict[str, float]:
-        (refused := self._folder / "samples.jsonl").write_text('{"sample_id": "no other column"}\n')
-        job = ROOT / "jobs" / "run_eval.py"
-        costs = {"help": watched([job, "--help"]), "refusal": watched([job, refused], exit_code=REFUSED)}
-        return {name: round(cost.seconds, 2) for name, cost in costs.items()}
-
-    def _command(self, name: str, limit: int, changes: Mapping[str, Any]) -> tuple[Cost, Outcome]:
-        output = str(self._folder / name)
-        job = [ROOT / "jobs" / "run_eval.py", self._corpus.manifest, "--limit", limit, "--output", output]
-        cost = watched([*job, *self._options(changes), "--max-failures", 0])
-        stored = record.require(output)
-        results = [entry.result for entry in Journal(output, stored.run_id).entries()]
-        return cost, Outcome(results, {stage: own["seconds"] for stage, own in stored.stages.items()})
-
-    def _script(self, name: str, limit: int, changes: Mapping[str, Any]) -> tuple[Cost, Outcome]:
-        settings, output = self._folder / "settings.json", self._folder / "outcome.json"
-        settings.write_text(loading.load(self._profile, {**self._overrides, **changes}).model_dump_json())
-        cost = watched(["-m", f"benchmarks.speed.{name}", self._corpus.manifest, limit, settings, output])
-        return cost, OUTCOME.validate_json(output.read_bytes())
-
-    def _options(self, changes: Mapping[str, Any]) -> list[str]:
-        settings = {**self._overrides, **changes}
-        return [
-            "--profile",
-            self._profile,
-            *(f"--set={key}={'null' if value is None else value}" for key, value in settings.items()),
-        ]
+PARTS = ("product", "operators", "float32", "cascade", "recipe", "libraries", "label")
+_QUICK = {"reasoning.max_frames": 1, "reasoning.reference_images": False}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("corpus", nargs="?", help=f"by default one is made of `tables` and `pedestrians` in {SHARED}")
+    parser.add_argument("--quick", action="store_true", help="the bundled demo, with one frame a question")
     parser.add_argument("--limit", type=options.positive, metavar="N", help="only the first N samples")
     parser.add_argument("--only", choices=PARTS, action="append", help="repeatable; by default, all")
     options.add_settings_options(parser)
     arguments = parser.parse_args(argv)
-    parts = [part for part in PARTS if part in (arguments.only or PARTS)]
+    parts, own = arguments.only or PARTS, arguments.corpus or (str(DEMO) if arguments.quick else None)
+    if "cascade" in parts and "product" not in parts:
+        raise Refusal("the cascade's threshold is set from the product's cues. Add --only product.")
 
     with tempfile.TemporaryDirectory() as folder:
-        corpus = open_corpus(arguments.corpus or _built(Path(folder, "workload")))
+        corpus = open_corpus(own or _built(Path(folder, "workload")))
         samples = list(islice(corpus.samples(), arguments.limit))
         _check(corpus, samples)
-        overrides = options.overrides_from(arguments)
+        overrides = {**(_QUICK if arguments.quick else {}), **options.overrides_from(arguments)}
         bench = Bench(corpus, len(samples), arguments.profile or "portable", overrides, Path(folder))
-        print(f"{len(samples)} samples, on {CORES} cores.", flush=True)
+        print(f"{len(samples)} samples, on {CORES} cores of {_cpu()}.", flush=True)
+        source = recipe.check_out(Path(folder, "release")) if "recipe" in parts else None
         bench.fetch()
-        seconds, standings = bench.replies(), {}
-        for part in parts:
-            if part == "libraries":
-                seconds |= bench.libraries()
-            else:
-                standings[part] = getattr(bench, part)()
+        share = (
+            _share_asked(own or str(SHARED / "data" / "addressee"), bench.settings()) if "cascade" in parts else None
+        )
+        standings: dict[str, Standing] = {}
+        runs = {
+            "product": bench.product,
+            "operators": bench.operators,
+            "float32": bench.float32,
+            "cascade": share and (lambda: bench.cascade(_threshold(share, corpus, samples, standings, bench))),
+            "recipe": source and (lambda: bench.recipe(source)),
+        }
+        for part, timed in runs.items():
+            if part in parts and timed:
+                standings[part] = timed()
                 print(f"{part}: {standings[part].seconds:.0f} s", flush=True)
+        seconds = bench.replies() | (bench.libraries() if "libraries" in parts else {})
+        rates = bench.label(_raw_videos(samples if own else (), Path(folder))) if "label" in parts else {}
+    word_errors = None
+    if not own and "float32" in parts:  # The workload's own 270 words are too few to judge a number type on.
+        word_errors = asr.word_error_rate(bench.settings()), asr.word_error_rate(bench.settings(FLOAT32))
+        print("Word error rate over all speech, %: {:.2f}, and {:.2f} in float32".format(*word_errors))
     print(table(standings, samples))
     print("Alone, s: " + ", ".join(f"{name} {took}" for name, took in seconds.items()))
-    print(json.dumps(verdict(standings, samples) | {"samples": len(samples), "cores": CORES, "seconds": seconds}))
+    if rates:
+        print("label: {label_rate} s of raw video a second; a plain script: {plain_label_rate}".format(**rates))
+    figures = verdict(standings, samples, word_errors) | dict.fromkeys(("label_rate", "plain_label_rate")) | rates
+    print(json.dumps(figures | {"samples": len(samples), "cores": CORES, "cpu": _cpu(), "seconds": seconds}))
     return 0
 
 
-def verdict(standings: Mapping[str, Standing], samples: Sequence[Sample]) -> dict[str, Any]:
-    """A figure is null if a part that it needs was left out."""
-    figures: dict[str, float | None] = dict.fromkeys(("speedup", "efficiency", "accuracy_change"))
-    if product := standings.get("product"):
-        figures["peak_gigabytes"] = product.megabytes / 1024
-        if recipe := standings.get("recipe"):
-            figures["speedup"] = recipe.seconds / product.seconds
-        if operators := standings.get("operators"):
-            figures["efficiency"] = product.steady_rate / operators.steady_rate
-        if exact := standings.get("float32"):
-            figures["accuracy_change"] = accuracy_change(product.accuracy(samples), exact.accuracy(samples))
-            figures["answers_agreeing"] = product.agreement(exact)
-    return {name: value and round(value, 2) for name, value in figures.items()}
+def _share_asked(location: str, settings: Settings) -> float | None:
+    """The percentage of questions that keeps nine tenths of a good reasoner's gain."""
+    try:
+        _, splits = cascade.judge(open_corpus(location, need_video=False), settings)
+    except Refusal as refusal:
+        print(f"No cascade is timed: {refusal}")
+        return None
+    return (splits.get("test") or next(iter(splits.values()))).asked
+
+
+def _threshold(
+    share: float, corpus: Corpus, samples: Sequence[Sample], standings: dict[str, Standing], bench: Bench
+) -> float:
+    """That at which this workload asks the same share."""
+    cues = {result.sample_id: result.cues for result in standings["product"].outcome.results}
+    questions = [Question(one.clip, corpus.participants(one.clip.scene), cues[one.clip.sample_id]) for one in samples]
+    answers = cascade.priors_answers(questions, bench.settings())
+    return cascade.threshold_for(share, [answer.confidence or 0.0 for answer in answers])
+
+
+def _raw_videos(samples: Sequence[Sample], folder: Path) -> Path:
+    """A folder with the samples' recordings. The workload shows no faces, so without samples `gallery` and `bridge`."""
+    shared = (file for name in ("gallery", "bridge") for file in sorted((SHARED / "data" / name).glob("media/*")))
+    (raw := folder / "raw").mkdir()
+    for number, video in enumerate(dict.fromkeys(one.clip.video or "" for one in samples) or map(str, shared)):
+        (raw / f"{number}{Path(video).suffix}").write_bytes(storage.read(video))
+    return raw
+
+
+def _cpu() -> str:
+    described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", described)
+    return f"{name[1] if name else platform.machine()}, {'with' if 'bf16' in described else 'without'} bf16"
 
 
 def _built(folder: Path) -> str:

@@ -14,6 +14,12 @@ _CUES = {  # With the sign of a gain.
     "box_recall": ("people boxed and named, %", 1),
     "word_error_rate": ("word error rate, %", -1),
 }
+_SPEEDUPS = {"product": "speedup", "float32": "float32_speedup", "cascade": "cascade_speedup"}
+_FIGURES = (
+    *_SPEEDUPS.values(),
+    *("cascade_asked", "efficiency", "accuracy_change", "lead_over_recipe"),
+    *("peak_gigabytes", "start_up", "answers_agreeing"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,11 @@ class Standing:
         assert self.first_sample is not None
         return (len(self.outcome.results) - 1) / (self.seconds - self.first_sample)
 
+    @property
+    def asked(self) -> int:
+        """How many samples the model answered."""
+        return sum(bool(one.answer and one.answer.confidence_source != "prior") for one in self.outcome.results)
+
     def accuracy(self, samples: Sequence[Sample]) -> dict[str, float | None]:
         attribution = Attribution(CueSource("tools", verbal=True, nonverbal=True), None)
         found = {result.sample_id: result.cues for result in self.outcome.results}
@@ -44,6 +55,35 @@ class Standing:
             for one in (self, other)
         )
         return len(ours & theirs)
+
+
+def verdict(
+    standings: Mapping[str, Standing], samples: Sequence[Sample], word_errors: tuple[float, float] | None = None
+) -> dict[str, float | None]:
+    """A figure is null if a part that it needs was left out.
+
+    `word_errors` are the product's and float32's rates on more speech, which then replace those on the samples.
+    """
+    figures: dict[str, float | None] = dict.fromkeys(_FIGURES)
+    product, recipe = standings.get("product"), standings.get("recipe")
+    for part, name in _SPEEDUPS.items():
+        if recipe and part in standings:
+            figures[name] = recipe.seconds / standings[part].seconds
+    if cascade := standings.get("cascade"):
+        figures["cascade_asked"] = 100 * cascade.asked / len(samples)
+    if product:
+        ours = product.accuracy(samples)
+        figures |= {"peak_gigabytes": product.megabytes / 1024, "start_up": product.start_up}
+        if recipe:
+            figures["lead_over_recipe"] = accuracy_change(ours, recipe.accuracy(samples))
+        if operators := standings.get("operators"):
+            figures["efficiency"] = product.steady_rate / operators.steady_rate
+        if exact := standings.get("float32"):
+            both = [ours, exact.accuracy(samples)]
+            for own, rate in zip(both, word_errors or (), strict=False):
+                own["word_error_rate"] = rate
+            figures |= {"accuracy_change": accuracy_change(*both), "answers_agreeing": product.agreement(exact)}
+    return {name: value and round(value, 2) for name, value in figures.items()}
 
 
 def accuracy_change(ours: Mapping[str, float | None], exact: Mapping[str, float | None]) -> float | None:

@@ -32,7 +32,13 @@ class Losing(LocalExecutor):
 
 def labelling(run):
     quick = {"reasoning.backend": "turn-taking", "people.frames": 1, "asr.model": "openai/whisper-tiny"}
-    return LabellingRequest(None, str(run), "portable", quick | {"report.faces": False, "faces.enabled": False}, videos=[str(DEMO / "media")])
+    return LabellingRequest(
+        None,
+        str(run),
+        "portable",
+        quick | {"report.faces": False, "faces.enabled": False},
+        videos=[str(DEMO / "media")],
+    )
 
 
 def test_labelling_recovers_in_every_pass_and_loads_each_model_once(tmp_path, monkeypatch):

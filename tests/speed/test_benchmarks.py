@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks import pipeline
-from benchmarks.speed import workload
+from benchmarks.speed import recipe, workload
 from benchmarks.speed.entrant import Outcome, Stopwatch
-from benchmarks.speed.standings import Standing, accuracy_change, table
+from benchmarks.speed.standings import Standing, accuracy_change, table, verdict
 from mmsi.corpus import open_corpus
 from mmsi.errors import Refusal
 from mmsi.media import FrameRequest
@@ -24,9 +24,10 @@ ANN = Person("Ann", (0.1, 0.1, 0.4, 0.9))
 SAMPLES = [Sample(Clip(f"s{n}", "game", "sti", None), n, gold=Cues(people=(ANN,))) for n in range(5)]
 
 
-def standing(seconds, first_sample=None, boxed=5, answer="Ann"):
+def standing(seconds, first_sample=None, boxed=5, answer="Ann", asked=5):
     cues = [Cues(people=(ANN,) * (n < boxed)) for n in range(5)]
-    results = [Result(f"s{n}", "sti", own, Answer(answer if n else "Bo")) for n, own in enumerate(cues)]
+    answers = [Answer(answer if n else "Bo", confidence_source="scores" if n < asked else "prior") for n in range(5)]
+    results = [Result(f"s{n}", "sti", own, answers[n]) for n, own in enumerate(cues)]
     return Standing(Outcome(results, {"people": 1.0}), seconds, None, 2048, first_sample)
 
 
@@ -35,17 +36,25 @@ def test_the_figures_compare_the_right_pairs():
         "product": standing(30, first_sample=20, boxed=4),
         "operators": standing(11, first_sample=3),
         "float32": standing(50, answer="Cy"),
-        "recipe": standing(120),
+        "cascade": standing(20, asked=3),
+        "recipe": standing(120, boxed=3),
     }
-    assert pipeline.verdict(standings, SAMPLES) == {
+    figures = verdict(standings, SAMPLES)
+    assert figures == {
         "speedup": 4,
+        "float32_speedup": 2.4,
+        "cascade_speedup": 6,
+        "cascade_asked": 60,
         "efficiency": 0.8,
         "accuracy_change": -20,
+        "lead_over_recipe": 20,
         "peak_gigabytes": 2,
+        "start_up": None,
         "answers_agreeing": 1,
     }
-    assert table(standings, SAMPLES).splitlines()[-1].split()[-4:] == ["5", "5", "1", "5"]
-    assert pipeline.verdict({"product": standings["product"]}, SAMPLES)["speedup"] is None
+    assert verdict(standings, SAMPLES, word_errors=(45, 20))["accuracy_change"] == -25
+    assert table(standings, SAMPLES).splitlines()[-1].split()[-5:] == ["5", "5", "1", "5", "5"]
+    assert verdict({"product": standings["product"]}, SAMPLES) == dict.fromkeys(figures) | {"peak_gigabytes": 2}
 
 
 def test_more_word_errors_are_a_loss():
@@ -85,20 +94,36 @@ def test_the_workload_has_the_benchmarks_shape_and_its_labels_fit_its_frames(tmp
         assert np.argmin(errors) == 0
 
 
+def test_without_the_releases_commit_there_is_no_recipe(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "RELEASE", "0" * 40)
+    with pytest.raises(Refusal, match="git fetch --unshallow"):
+        recipe.check_out(tmp_path / "release")
+
+
+def test_the_recipe_has_its_own_releases_settings_and_the_overrides_that_it_knows(tmp_path):
+    try:
+        source = recipe.check_out(tmp_path / "release")
+    except Refusal as refusal:
+        pytest.skip(str(refusal))
+    recipe.write_settings(source, "portable", {"people.frames": 2, "reasoning.cascade": 0.5}, tmp_path / "own.yaml")
+    written = json.loads((tmp_path / "own.yaml").read_text())
+    assert (written["people"]["frames"], written["reasoning"]["prior"]) == (2, None)
+    assert "cascade" not in written["reasoning"]
+
+
 @pytest.mark.slow
-def test_the_recipe_and_the_operators_alone_both_attribute_the_demo():
+def test_the_operators_alone_attribute_the_demo():
     from benchmarks.speed.operators_alone import without_ray
-    from benchmarks.speed.recipe import one_at_a_time
 
     corpus = open_corpus(str(DEMO))
-    sample = next(corpus.samples())
     small = {"people.frames": 1, "reasoning.max_frames": 0, "reasoning.reference_images": False}
-    for script in (one_at_a_time, without_ray):
-        (result,) = script(corpus, [sample.clip], loading.load("portable", small), timed := Stopwatch())
-        assert "move the card" in result.cues.utterances[-1].text
-        assert {person.participant for person in result.cues.people} == {"Player0", "Player1", "Player2"}
-        assert result.answer.model_answer is not None
-        assert timed.seconds.keys() >= {"asr", "speaker", "people", "reasoning"}
+    (result,) = without_ray(
+        corpus, [next(corpus.samples()).clip], loading.load("portable", small), timed := Stopwatch()
+    )
+    assert "move the card" in result.cues.utterances[-1].text
+    assert {person.participant for person in result.cues.people} == {"Player0", "Player1", "Player2"}
+    assert result.answer.model_answer is not None
+    assert timed.seconds.keys() >= {"asr", "speaker", "people", "reasoning"}
 
 
 @pytest.mark.slow
