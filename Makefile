@@ -20,6 +20,10 @@ test-quick: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python benchmarks/pipeline.py $(CORPUS)
 
+.PHONY: docs
+docs: .venv/.dev
+	$(BIN)/python -m scripts.make_reference
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

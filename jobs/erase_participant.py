@@ -10,7 +10,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mmsi erase", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("run", metavar="RUN", help="the output of `mmsi label` or `mmsi eval`")
-    add("--participant", metavar="NAME", required=True)
+    add("--participant", metavar="NAME", required=True, help="their name in the run, or the one that a review gave")
     add("--scene", metavar="NAME", action="append", default=[], help="needed if several scenes have this name")
     parser.epilog = "It cannot be undone. Exit codes: 0 done, 1 an unexpected error, 2 refused."
     arguments = parser.parse_args(argv)

@@ -30,14 +30,15 @@ class DecodeSettings(Section):
     zero: Literal["picture", "sound"] = "picture"
     """Where a recording's clock starts. `sound` keeps what is heard before the first picture."""
     deadline: float = Field(default=180, gt=0)
-    """Seconds allowed for decoding one batch before the decoder counts as hung."""
+    """Seconds allowed for decoding one batch before the decoder counts as hung. Raise it for 4K video."""
 
 
 class MetricsSettings(Section):
     sentence_model: str | None = Field(
         default="Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9", min_length=1
     )
-    """The ONNX sentence embedding that matches utterances for verbal attribution; null leaves that figure out."""
+    """The ONNX sentence embedding that matches utterances for verbal attribution; null leaves that figure out.
+    It needs `tokenizer.json`, and `model.onnx` beside it or in `onnx/`."""
     meteor: Literal["auto", "java", "substitute"] = "auto"
     """What computes METEOR and SODA_c. `auto` is the Java program where it is installed, and else the substitute."""
 
@@ -87,9 +88,9 @@ class ClusterSettings(Section):
 
 class Settings(Section):
     attribution: Literal["joint", "paper"] = "joint"
-    """How words and boxes get their names."""
+    """How words and boxes get their names. `paper` gives each to its nearest reference, for reproduction."""
     allow_random_weights: bool = False
-    """Accept checkpoints that are marked as holding random weights."""
+    """Accept checkpoints whose folder holds a file named RANDOM_WEIGHTS."""
     stages: tuple[str, ...] = ()
     """Stages from plug-ins, which `--stage` adds. Each brings a section of settings under its name."""
     corpus: CorpusSettings = CorpusSettings()

@@ -21,9 +21,9 @@ class StageSettings(Section):
     cpus: float | None = Field(default=None, ge=0)
     """CPUs that each actor reserves."""
     gpus: float | None = Field(default=None, ge=0)
-    """GPUs that each actor reserves; a fraction shares one."""
+    """GPUs that each actor reserves; a fraction shares one, and 0 keeps the stage on the CPU."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Windows, frames or samples in one pass of the model."""
+    """Windows, frames or samples in one pass of the model. For `speaker`, stretches of 30 s of sound."""
     threads: int | None = Field(default=None, ge=1)
     """Compute threads in each actor."""
     deadline: float = Field(default=1200, gt=0)

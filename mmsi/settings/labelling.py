@@ -22,17 +22,17 @@ class LabellingSettings(Section):
     third_person: Words = ("he", "him", "his", "himself", "she", "her", "hers", "herself")
     """Each of these gives a PCR question."""
     fillers: Words = ("you know", "you see", "mind you", "if you will", "there you go")
-    """Phrases whose words give none,"""
+    """Phrases whose words give no question."""
     literal_after: Words = (
         *("do", "don't", "did", "didn't", "can", "can't", "could", "couldn't"),
         *("will", "would", "should", "as", "if", "when", "let", "what"),
     )
-    """unless one of these comes straight before the phrase, as in "do you know","""
+    """Straight after one of these, such a phrase is no filler, as in "do you know"."""
     literal_before: Words = (
         *("the", "a", "that", "this", "it", "me", "my", "him", "his", "her", "us", "them"),
         *("who", "where", "why", "how", "about", "nothing", "anything"),
     )
-    """or one of these straight after it, as in "you know the rules"."""
+    """Straight before one of these, it is no filler either, as in "you know the rules"."""
 
     @model_validator(mode="after")
     def _lists_suit_language(self) -> Self:

@@ -159,4 +159,6 @@ def _explain(problem: Mapping[str, Any], sources: Mapping[str, str], model: type
     if section in model.model_fields.keys() - Settings.model_fields.keys():
         known = {f"{section}.{name}": None for name in registry.plugin(section).settings.model_fields}
     near = difflib.get_close_matches(key, known, n=1)
-    return f"{where}unknown setting {key}. " + (f"Did you mean {near[0]}?" if near else "See docs/settings.md.")
+    return f"{where}unknown setting {key}. " + (
+        f"Did you mean {near[0]}?" if near else "See docs/reference/settings.md."
+    )

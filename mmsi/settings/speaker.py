@@ -14,7 +14,8 @@ class SpeakerSettings(StageSettings):
     model: str = RESEMBLYZER
     """`resemblyzer`, a copy of its pretrained.pt, or a SpeechBrain ECAPA checkpoint."""
     threshold: float | None = Field(default=None, ge=-1, le=1)
-    """Similarity to the nearest reference under which a voice is a stranger's; if unset, the model's own."""
+    """Similarity to the nearest reference under which a voice is a stranger's; -1 names everybody.
+    If unset, the model's own: 0.78 for GE2E, and 0.3 for ECAPA."""
 
     def checkpoints(self) -> Mapping[str, str]:
         return {} if self.model == RESEMBLYZER else {"speaker.model": self.model}

@@ -53,4 +53,4 @@ class TimeChatSettings(Section):
     top_p: float = Field(default=0.8, gt=0, le=1)
     """Sample among the likeliest tokens that together have this probability."""
     max_new_tokens: int = Field(default=512, ge=1)
-    """Its longest reply."""
+    """Its longest reply. Prompt and reply share the model's 2,048 tokens."""

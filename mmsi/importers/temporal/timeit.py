@@ -24,7 +24,8 @@ FORMAT_VERSION = 1
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     tasks = temporal_tasks(TASKS)
-    parser.add_argument("--task", choices=tasks, help="the task of every turn (default: told from each turn's words)")
+    meaning = "the temporal task of every turn (default: told from each turn's words)"
+    parser.add_argument("--task", metavar="NAME", choices=tasks, help=meaning)
 
 
 def convert(arguments: argparse.Namespace, open_recording: OpenRecording) -> Imported:
