@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.random and given:
         raise Refusal(f"--random makes every part itself. Leave out {', '.join(given)}.")
     if not arguments.random and len(given) < len(_NEEDED):
-        raise Refusal("a TimeChat needs --eva, --instructblip and --llama. docs/timechat.md says where they are.")
+        raise Refusal("a TimeChat needs --eva, --instructblip and --llama. docs/temporal.md says where they are.")
     output = storage.absolute(arguments.output)
     with storage.reaching(output):
         found = storage.info(output)
@@ -74,7 +74,7 @@ def _build(arguments: argparse.Namespace, folder: Path) -> None:
             config = config.changed(json.loads(storage.read(storage.absolute(arguments.config))))
         except (OSError, ValueError) as error:
             raise Refusal(
-                f"cannot use --config {arguments.config}: {error}. docs/timechat.md lists its fields."
+                f"cannot use --config {arguments.config}: {error}. operators/timechat/config.py lists its fields."
             ) from error
     if arguments.random:
         assembly.assemble_random(config, folder)

@@ -1,4 +1,4 @@
-"""Who said what, where they are, and whom they mean. docs/python.md describes these names; the rest is internal."""
+"""Who said what, where they are, and whom they mean. docs/runs.md describes these names; the rest is internal."""
 
 from mmsi.api import Run, TooManyFailures, evaluate, label, open_run
 from mmsi.errors import Refusal, Stopped

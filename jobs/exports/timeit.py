@@ -1,4 +1,8 @@
-"""A corpus's temporal samples as TimeIT instruction JSON, which `mmsi import timeit` reads back."""
+"""A corpus's temporal samples as TimeIT instruction JSON, which `mmsi import timeit` reads back.
+
+An extra key, `mmsi`, keeps a sample's id, span, split and `label_*` columns. The text keeps times and scores to one
+decimal, and loses single ratings, a caption's final full stop, and all but a query's first gold span.
+"""
 
 import argparse
 import json

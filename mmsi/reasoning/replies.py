@@ -1,4 +1,8 @@
-"""Parsing a model's reply. Anything that it does not state is None."""
+"""Parsing a model's reply. Anything that it does not state is None.
+
+The answer is what stands in `<answer>` after the trace. Without tags, a reply counts only if it is a bare `PlayerN` or
+ends in "the answer is PlayerN". Two different answers, or a player who does not exist, leave it unparsed.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,26 @@
-"""Templates that a user can replace, and the safe insertion of media and untrusted text."""
+"""Templates that a user can replace, and the safe insertion of media and untrusted text.
+
+What each template may use. For the tasks that ask who, in `mmsi/reasoning/templates/`:
+
+    system.jinja, reply.jinja      variant, depth, nobody, shown (images, voices, transcript, boxes)
+    references.jinja               those, and players (label, images, voices)
+    sample.jinja, TASK.jinja       those, and task, pronoun, clip, turns (label, text), boxes (label, box),
+                                   names (name, label)
+
+Printing an image, a voice or `clip` puts that medium at that place. The first two rows cannot see the sample, so that
+they are encoded once for a scene. For the temporal tasks, in `mmsi/temporal/templates/`, where times are text, in
+seconds from the clip's start:
+
+    video_system.jinja             task
+    video.jinja, speech.jinja      task, query, instruction, duration, turns (start, end, text), clip, and times where
+                                   the frames go as one video
+    describe.jinja                 clip; describe_system.jinja has nothing
+    captions_system.jinja          task, answer (span, events or moments), definition, example_question, example_answer
+    captions.jinja, speech.jinja   task, query, instruction, duration, turns, frames (time, caption, and objects with
+                                   label and box)
+
+One folder replaces templates of both kinds. Their text is part of a run's fingerprint.
+"""
 
 import re
 import unicodedata
@@ -59,7 +81,7 @@ class Templates:
             where = f"{name} or one that it includes"
         return Refusal(
             f"a prompt template in {self._source} is faulty ({where}): {error}. "
-            "docs/prompts.md lists what a template may use."
+            "mmsi/reasoning/templating.py lists what a template may use."
         )
 
 

@@ -1,4 +1,4 @@
-"""`run.json`, as a typed record. docs/runs.md describes its keys."""
+"""`run.json`, as a typed record. docs/runs.md says how to read it."""
 
 import datetime
 import json
@@ -47,13 +47,13 @@ class JobRecord(BaseModel):
     version: str | None = Field(default_factory=release)
     started: str = Field(default_factory=now)
     updated: str = Field(default_factory=now)
-    seconds: float = 0
+    seconds: float = 0  # By the clock, start-up included, summed over all attempts.
     profile: str | None = None
     counts: dict[str, int] = {}
     first_failure: str | None = None
     warnings_by_kind: dict[str, list[str]] = {}
     settings: dict[str, Any] = {}
-    fingerprints: Fingerprints = {}
+    fingerprints: Fingerprints = {}  # What resuming compares.
 
     @model_validator(mode="before")
     @classmethod
@@ -112,10 +112,12 @@ class Record(JobRecord):
     split: str | None = None
     limit: int | None = None
     cues: CueOrigin = CueOrigin()
-    models: dict[str, dict[str, str]] = {}
+    models: dict[str, dict[str, str]] = {}  # Each one's name and revision.
     stages: dict[str, dict[str, Any]] = {}
+    """Each pool's size, device and number type, its `seconds` of work, and its `loads` and `load_seconds`."""
     decode_tasks: int | None = None
     bottleneck: dict[str, Any] | None = None
+    """The `stage` with the most `seconds_an_actor`; `suggested_actors`, and an estimate of `seconds_if_suggested`."""
     samples_digest: str | None = None
     plugin_tables: list[str] = []
     files: list[str] | None = None  # None until it is first published.
@@ -159,7 +161,7 @@ class TracesRecord(Record):
     attempts: dict[str, int] = {}
     commonest_fault: str | None = None
     tokens: dict[str, int] = {}
-    yields: dict[str, float | None] = Field(default={}, alias="yield")
+    yields: dict[str, float | None] = Field(default={}, alias="yield")  # Percent kept, of the samples tried in full.
 
 
 R = TypeVar("R", bound=JobRecord)

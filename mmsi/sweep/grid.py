@@ -99,7 +99,7 @@ def load_grid(preset: str, seed: int = 0) -> Grid:
     source = storage.redact(preset)
     content = _parse_yaml(_read(preset), source)
     if not isinstance(content, dict) or not (content.get("cells") or content.get("vary")):
-        raise Refusal(f"{source} has no cells. List them under `cells`, or give values under `vary` (docs/sweeps.md).")
+        raise Refusal(f"{source} has no cells. List them under `cells`, or give values under `vary` (docs/nightly.md).")
     problems: list[str] = []
     grid = _checked(_GridEntry, content, "", problems)
     try:
@@ -124,7 +124,7 @@ def _read(preset: str) -> bytes:
 
 
 def _parse_yaml(content: bytes, source: str) -> Any:
-    advice = "Save it as UTF-8, indented with spaces; docs/sweeps.md has an example."
+    advice = "Save it as UTF-8, indented with spaces; docs/nightly.md has an example."
     try:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:

@@ -71,6 +71,6 @@ def _reading(name: str, option: str, patterns: Sequence[str] = checkpoints.HUB_F
         # An error in fetching would advise a `--set`, which this command does not have.
         cause = str(error).partition(f"({option}): ")[2].partition(". Point ")[0] or str(error).rstrip(".")
         raise Refusal(
-            f"cannot use {storage.redact(name)} ({option}): {cause}. docs/timechat.md lists the published files, and "
+            f"cannot use {storage.redact(name)} ({option}): {cause}. docs/temporal.md lists the published files, and "
             "--config gives sizes other than the paper's."
         ) from error

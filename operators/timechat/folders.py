@@ -45,7 +45,7 @@ class FrozenParts:
     def load(cls, folder: Path, dtype: torch.dtype, device: torch.device) -> Self:
         needed = (CONFIG, CONNECTOR, VISION, LANGUAGE, BERT)
         if absent := [name for name in needed if not (folder / name).exists()]:
-            raise ValueError(f"it has no {', '.join(absent)}. docs/timechat.md says how to assemble the folder")
+            raise ValueError(f"it has no {', '.join(absent)}. docs/temporal.md says how to assemble the folder")
         with torch.device("meta"):
             vision = image_encoder(TimeChatConfig.read(folder / CONFIG))
         place(vision, load_file(folder / VISION), assign=True)

@@ -1,4 +1,9 @@
-"""Reading a model's reply to a temporal task. Whatever the text, nothing is raised and the time taken is linear."""
+"""Reading a model's reply to a temporal task. Whatever the text, nothing is raised and the time taken is linear.
+
+Times may be decimals, M:SS, H:MM:SS or written with English units, in ranges, labelled starts and ends, tables or JSON.
+Reversed ends are swapped; order and duplicates are kept. An event without an end or a caption is dropped. Timestamps
+and scores pair by position, or moment by moment where they alternate, and a missing score is 0.
+"""
 
 from dataclasses import replace
 
