@@ -15,7 +15,7 @@ class FacesSettings(StageSettings):
     OPERATIONAL: ClassVar[frozenset[str]] = StageSettings.OPERATIONAL | {"enabled", "looks_in_prompt", "use_looks"}
 
     enabled: Literal["auto"] | bool = "auto"
-    """`auto` is on in `label`, and in `eval` only for the scenes that have no references. Or `true`, or `false`."""
+    """`auto` is on in `label`, and in `eval` only for the scenes that have no references."""
     landmarks: str = Field(default=MEDIAPIPE, min_length=1)
     """`mediapipe`, or a folder with copies of its detection, face and iris models."""
     recogniser: str = Field(default=DLIB, min_length=1)

@@ -29,4 +29,5 @@ def described(section: BaseModel, prefix: str = "") -> Iterator[Described]:
 def _choices(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
         return list(map(str, get_args(annotation)))
-    return [word for part in get_args(annotation) for word in _choices(part)]
+    words = [word for part in get_args(annotation) for word in _choices(part)]
+    return [*words, "true", "false"] if words and bool in get_args(annotation) else words
