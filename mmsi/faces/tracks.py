@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,7 +124,9 @@ def joined(cells: Iterable[Sequence[Track]], same_person: float) -> list[Track]:
 
 
 def _followed_by(earlier: Track, later: Track) -> Track:
-    arrays = {name: np.concatenate([getattr(earlier, name), getattr(later, name)]) for name in _BY_READING}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(earlier, name), getattr(later, name)]) for name in _BY_READING
+    }
     return replace(earlier, **arrays, embeddings=np.array([*earlier.embeddings, *later.embeddings]))
 
 
