@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -c constraints.txt
 CUDA := $(if $(shell command -v nvidia-smi),cuda)
 
-.PHONY: demo test test-quick lint bench bench-quick
+.PHONY: demo test test-quick lint bench bench-quick docs
 
 # Left to itself, a machine with a GPU would choose `paper`: another extra, and over 20 GB of weights.
 demo: .venv/.core
@@ -22,6 +22,9 @@ bench: .venv/.dev
 
 bench-quick: .venv/.dev
 	$(BIN)/python benchmarks/pipeline.py --quick
+
+docs: .venv/.dev
+	$(BIN)/python -m scripts.make_reference
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""How often the gate fires on simulated pairs of systems. Seeded; prints the table of docs/gate.md."""
+"""How often the gate fires on simulated pairs of systems. Seeded; prints the table of docs/figures.md#gate."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
