@@ -90,9 +90,14 @@ class Cues:
         def name(old: str | None) -> str | None:
             return None if old is None else new_name(old)
 
+        def said(turn: Utterance) -> Utterance:
+            """The words too, since turns are cut anew from them."""
+            words = tuple(replace(word, speaker=name(word.speaker)) for word in turn.words)
+            return replace(turn, speaker=name(turn.speaker), words=words)
+
         return replace(
             self,
-            utterances=tuple(replace(turn, speaker=name(turn.speaker)) for turn in self.utterances),
+            utterances=tuple(map(said, self.utterances)),
             people=tuple(replace(each, participant=name(each.participant)) for each in self.people),
             faces=tuple(replace(each, participant=name(each.participant)) for each in self.faces),
             looks=tuple(

@@ -15,7 +15,7 @@ from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.metrics.renaming import Renaming, best_renamings, new_name, renamed
 from mmsi.metrics.scores import CueSource, Scored
-from mmsi.records import Participant, Result
+from mmsi.records import Participant, Result, Sample
 from mmsi.run import layout
 from mmsi.run.bottleneck import bottleneck_of
 from mmsi.run.record import Record, write_json
@@ -124,17 +124,23 @@ class Tally:
 
 def _renamings(workload: Workload) -> dict[str, Renaming]:
     enrolled = {scene for scene in workload.enrolled if not workload.corpus.participants(scene)}
-    return best_renamings(workload.index.finished(), enrolled) if enrolled else {}
+    return best_renamings(_finished(workload), enrolled) if enrolled else {}
+
+
+def _finished(workload: Workload) -> Iterator[tuple[Sample, Result]]:
+    """With the names that were erased from the results replaced in the gold labels too."""
+    for sample, result in workload.index.finished():
+        if sample.clip.scene in workload.notes.erased:
+            now = partial(workload.notes.name_now, sample.clip.scene)
+            sample = replace(sample, answer=sample.answer and now(sample.answer), gold=sample.gold.renamed(now))
+        yield sample, result
 
 
 def _scores(
     workload: Workload, renamings: Mapping[str, Renaming], scorer: "Scorer", selection: "Selection", tally: Tally
 ) -> Iterator[Scored]:
-    for sample, result in workload.index.finished():
+    for sample, result in _finished(workload):
         scene = sample.clip.scene
-        if scene in workload.notes.erased:
-            now = partial(workload.notes.name_now, scene)
-            sample = replace(sample, answer=sample.answer and now(sample.answer), gold=sample.gold.renamed(now))
         named = renamed(result, renamings[scene]) if scene in renamings else result
         scored = scorer.add(sample, named, len(workload.participants(scene)))
         selection.offer(scored)

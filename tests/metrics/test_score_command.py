@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from jobs.erasure.erasing import erase
 from jobs.score_run import main
 from mmsi.errors import Refusal
 from mmsi.records import Cues, Player, Utterance
@@ -185,6 +186,17 @@ def test_an_enrolled_scene_is_scored_under_the_best_renaming_in_every_figure(tmp
     )
     assert (table(run, "answers")[0]["answer"], table(run, "scores")[0]["answer"]) == ("Player1", "Ann")
     assert "best renaming" in (run / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_erasing_somebody_keeps_the_accuracy_of_a_scene_that_is_scored_under_a_renaming(tmp_path, run):
+    corpus = write_corpus(tmp_path / "corpus", SAMPLES[:1], references=[])
+    turns = (Utterance("Ann", 0, 0.4, "I drew card 0."), Utterance("Bo", 0.5, 0.9, "Are you sure?"))
+    stored_run(corpus, run, [answered("Ann", Cues(turns), sample_id="s0")])
+    erase(str(run), "Ann", [])
+    metrics = stored_json(run, "metrics.json")
+    assert metrics["accuracy"]["sti"] == 100
+    assert metrics["renaming"]["scenes"] == {"game": {"Bo": "Bo", "Erased1": "Erased1"}}
 
 
 @pytest.mark.parametrize(("name", "ids"), [("scores", "s0 s1 s2 s3"), ("answers", "s0 s3"), ("failures", "s1 s2")])
