@@ -220,8 +220,10 @@ def _thresholds(request: LabellingRequest, prints: fingerprint.Fingerprints) -> 
     if request.calibration is None or request.target_precision is None:
         return dict.fromkeys(tasks, request.min_confidence or 0.0), []
     found, warnings = precision.calibrate(request.calibration, request.target_precision, tasks, prints)
-    if request.hindsight and record.require(storage.absolute(request.calibration)).kind != "labelling":
-        warnings.append(f"{request.calibration} had no hindsight, so its thresholds are only a guide to these labels.")
+    stored = record.require(storage.absolute(request.calibration))
+    if request.hindsight != (isinstance(stored, record.LabellingRecord) and stored.labelling.get("hindsight", False)):
+        had = "no hindsight" if request.hindsight else "hindsight"
+        warnings.append(f"{request.calibration} had {had}, so its thresholds are only a guide to these labels.")
     for task, one in found.items():
         say(
             f"Calibrated {task}: a confidence of {one.confidence:.3f} keeps {one.kept:,} of {one.of:,} answers, "

@@ -38,7 +38,8 @@ def publish(
     writer.flush()
     tally = Tally(setup.settings.labelling.language if setup.names_people else None)
     files = _publish_tables(writer, recordings, transcripts, tally)
-    judge, labeller = Judge(workload, setup.thresholds, reviews), Labeller(setup.settings, setup.models.revisions)
+    judge = Judge(workload, setup.thresholds, reviews)
+    labeller = Labeller(setup.settings, setup.models.revisions, setup.request.hindsight)
     labels = (
         reviews.labelled(labeller, sample, result, judged)
         for sample, result, judged in judge.counted(tally)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from jobs.runner.console import say
 from mmsi import storage
@@ -56,8 +55,6 @@ def write_corpus(run: str, stored: LabellingRecord, reviews: Reviews) -> None:
         if judged.verdict != LABEL:
             return None
         label = reviews.labelled(labeller, sample, result, judged)
-        if stored.labelling.get("hindsight"):
-            label = replace(label, extra={**label.extra, "label_hindsight": "true"})
         return json.dumps(without_nulls(sample_row(folder, label)), ensure_ascii=False).encode() + b"\n"
 
     def was_left_out(sample_id: str) -> bool:
@@ -87,6 +84,5 @@ def _lags(run: str, reviews: Reviews) -> bool:
 
 
 def _labeller(stored: LabellingRecord) -> Labeller:
-    return Labeller(
-        of_run(stored.settings, *_PROVENANCE), {key: model["revision"] for key, model in stored.models.items()}
-    )
+    revisions = {key: model["revision"] for key, model in stored.models.items()}
+    return Labeller(of_run(stored.settings, *_PROVENANCE), revisions, stored.labelling.get("hindsight", False))

@@ -57,6 +57,7 @@ class Labeller:
 
     settings: Settings
     revisions: Mapping[str, str]  # By setting.
+    hindsight: bool = False
 
     def __call__(self, sample: Sample, result: Result) -> Sample:
         assert result.answer is not None
@@ -64,7 +65,7 @@ class Labeller:
         marks = {"label_source": "model-labelled", **self._provenance(clip.task, answer)}
         if answer.confidence is not None:
             marks["label_confidence"] = f"{answer.confidence:.4f}"
-        if clip.later:
+        if self.hindsight and TASKS[clip.task].has_participants:
             marks["label_hindsight"] = "true"
         events, cues = _events(clip, answer), replace(result.cues, looks=trusted_looks(result.cues, self.settings))
         extra = {column: storage.redact(value) for column, value in marks.items()}

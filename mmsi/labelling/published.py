@@ -105,7 +105,7 @@ class Published:
         answer = None
         for row in self._tables("answers").rows(sample_id):
             answer = Answer(
-                **{name: row[name] for name in ("answer", "outcome", "confidence", "reasoning")},
+                **{name: row[name] for name in ("answer", "outcome", "confidence", "confidence_source", "reasoning")},
                 candidates=tuple(Candidate(**each) for each in row["candidates"] or ()),
                 events=tuple(Event(*each) for each in rows("events", "start", "end", "text", "score")),
             )

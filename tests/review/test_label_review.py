@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 from contextlib import closing
 
 import pytest
@@ -17,7 +18,7 @@ from mmsi.labelling.audit import estimate
 from mmsi.traces.documents import Stale
 from tests.releases.copying import copy_release
 from tests.support.reviewed import TALK, corpus_rows, decide, ids, label, rename, write_talk
-from tests.support.runs import stored_json
+from tests.support.runs import stored_json, table
 from tests.support.shared_data import shared_corpus
 
 pytestmark = pytest.mark.slow
@@ -92,6 +93,23 @@ def test_undoing_everything_gives_back_the_models_corpus(run):
     assert (corpus_rows(run), corpus_rows(run, "references")) == before
 
 
+def test_a_review_keeps_the_hindsight_marks_of_the_run(calls, tmp_path):
+    run = label(calls, tmp_path / "run", hindsight=True).uri
+    before = [row.get("label_hindsight") for row in corpus_rows(run)]
+    with closing(LabelSession(run)) as session:
+        rename(session, ids(run)[0], Bo="Robert")
+    assert [row.get("label_hindsight") for row in corpus_rows(run)] == before
+
+
+def test_a_reviewed_label_that_the_cascade_settled_is_not_credited_to_the_model(run):
+    stored = stored_json(run)
+    stored["settings"]["reasoning"] |= {"backend": "model", "cascade": 0.01}
+    storage.write(f"{run}/run.json", json.dumps(stored).encode())
+    with closing(LabelSession(run)) as session:
+        decide(session, ids(run)[0], "Cy")
+    assert (marks(run)[0][2], corpus_rows(run)[0]["label_model"]) == ("accepted", "turn-taking")
+
+
 def test_a_second_server_cannot_overwrite_unseen_and_a_bad_name_is_refused(run, reviewing):
     one, other, first = reviewing(run), reviewing(run), ids(run)[0]
     seen = other.card("all", first)
@@ -141,6 +159,13 @@ def test_erasing_by_a_reviewed_name_takes_all_who_were_merged_into_it(run, calls
     assert_gone()
 
 
+def test_a_question_that_is_asked_after_an_erasure_lacks_the_name(run, calls):
+    erase_participant.main([run, "--participant", "Cy"])
+    label(calls, run, settings={"report.faces": False, "labelling.second_person": "you,swapped"})
+    assert len(ids(run)) == 5
+    assert {row["speaker"] for row in table(run, "utterances")} == {"Ann", "Bo", "Dee", "Erased1"}
+
+
 def test_a_released_run_is_reviewed_and_an_erased_persons_media_is_not_served(tmp_path, reviewing):
     copy_release(tmp_path)
     run = str(tmp_path / "format-1-labelling" / "run")
@@ -183,6 +208,8 @@ def test_only_the_unbroken_audit_counts_and_it_sets_the_threshold_of_a_growing_r
         assert stored_json(grown.uri, "run.json")["labelling"]["thresholds"] == {"sti": threshold}
     with closing(LabelSession(run)) as session:
         assert session.figures()["drawn_from"] == figures["answers"] < session.figures()["answers"]
+    knowing = label(calls, run, tasks=["sti"], target_precision=0.9, hindsight=True)
+    assert any("had no hindsight" in warning for warning in knowing.warnings)
 
 
 def test_the_interval_is_wilsons():
