@@ -28,6 +28,7 @@ class Accuracy:
         self._others: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self._without_chance: set[str] = set()
         self._by_model = self._by_prior_alone = 0
+        self._unweighed_nobody: Counter[str] = Counter()  # The prior's right nulls, if a cascade shows that it ran.
 
     def add(self, scored: Scored, participants: int) -> None:
         sample, task = scored.sample, scored.result.task
@@ -35,6 +36,8 @@ class Accuracy:
         if answered := scored.result.answer:
             self._by_prior_alone += answered.confidence_source == "prior"
             self._by_model += answered.confidence_source != "prior"
+            if sample.means and answered.prior_answer is None and not _has_part(scored, "prior_accuracy"):
+                self._unweighed_nobody[task] += 1
         given = {name: getattr(scored.result.answer, field, None) for name, field in _COMPONENTS.items()}
         given["previous_speaker"] = _previous_speaker(sample.gold.utterances or scored.result.cues.utterances)
         for name, answer in given.items():
@@ -64,6 +67,9 @@ class Accuracy:
         if self._by_model and self._by_prior_alone:
             # The model saw only the hard questions, so it has no accuracy of its own over all.
             others.pop("model_accuracy", None)
+            others["prior_accuracy"] = self._percentages(
+                Counter(self._others.get("prior_accuracy", {})) + self._unweighed_nobody
+            )
             cascade["model_asked"] = percent(self._by_model, self._by_model + self._by_prior_alone)
         return {
             **cascade,

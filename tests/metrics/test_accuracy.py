@@ -34,6 +34,13 @@ def test_under_a_cascade_the_model_has_a_share_of_the_questions_and_no_accuracy_
     assert "model_asked" not in metrics_of(asked) | metrics_of(settled)
 
 
+def test_under_a_cascade_the_priors_nobody_counts_also_where_the_model_answered_alone():
+    settled = sample(), answered("Ann", confidence_source="prior", prior_answer="Ann")
+    asked = sample(None, means="group"), answered("Bo", confidence_source="direct", model_answer="Bo")
+    assert metrics_of(settled, asked)["prior_accuracy"]["mean"] == 100
+    assert "prior_accuracy" not in metrics_of(asked)
+
+
 def test_the_mean_is_over_tasks_and_a_failed_or_unparsed_sample_is_wrong():
     found = metrics_of(
         (sample(), answered("Ann")),
