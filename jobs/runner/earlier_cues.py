@@ -8,6 +8,7 @@ from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.records import Result, Sample
 from mmsi.run import enrolled, record
+from mmsi.run.enrolment_notes import Notes
 from mmsi.run.index import SampleIndex
 from mmsi.run.journal import Journal
 from mmsi.run.record import Fingerprints
@@ -46,15 +47,18 @@ class EarlierCues:
         `transcript` says whether temporal samples take any cues.
         """
         problems = [f"it has no cues from the {stage} stage" for stage in stages if stage not in self.perceived_by]
-        changes = Changes()
+        changes, notes = Changes(), Notes.read(self.run)
         transcribed = self._record.fingerprints.get("temporal", {}).get("temporal.transcript")
         for sample in workload.index.selected():
             task, entry = TASKS[sample.clip.task], self._index.entry(sample.clip.sample_id)
+            scene = sample.clip.scene
             if not (task.has_participants or (transcript and task.cues)):
                 continue
             # Its ASR pool may have run for other samples only.
             if entry is None or not (task.has_participants or (transcribed and TASKS[entry.result.task].cues)):
                 changes.add("no cues in it", sample.clip.sample_id)
+            elif any(notes.name_now(scene, who.name) != who.name for who in workload.participants(scene)):
+                changes.add("a participant who was erased from it", sample.clip.sample_id)
             else:
                 now = replace(workload.inputs_of(sample.clip), question=entry.inputs.question)
                 changes.compare(sample.clip.sample_id, entry.inputs, now)

@@ -110,7 +110,7 @@ class SamplePass(Pass):
         return self.workload.index.count_pending()
 
     def batches(self, singly: bool) -> Iterator[Batch]:
-        work = planning.chunks(self.workload.index.pending(), self.workload.participants, alone=singly)
+        work = planning.chunks(self.workload.pending(), self.workload.participants, alone=singly)
         return map(Batch, planning.batches(work, 1 if singly else self.clips_a_batch()))
 
     def clips_a_batch(self) -> int:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jobs.runner import places
@@ -71,6 +72,13 @@ class Workload:
             return tuple(participants)
         renamed = ((who, self.notes.name_now(scene, who.name)) for who in participants)
         return tuple(who if name == who.name else Participant(name) for who, name in renamed)
+
+    def pending(self) -> Iterator[Clip]:
+        """With given cues under the names that `participants` has, which differ once somebody is erased."""
+        for clip in self.index.pending():
+            if clip.cues and clip.scene in self.notes.erased:
+                clip = replace(clip, cues=clip.cues.renamed(partial(self.notes.name_now, clip.scene)))
+            yield clip
 
     def take_enrolment(self, run: str) -> None:
         self.enrolled, self.notes = enrolled.read(run), Notes.read(run)

@@ -10,10 +10,12 @@ import mmsi
 from jobs import erase_participant, export_run
 from mmsi import storage
 from mmsi.errors import Refusal
+from mmsi.records import Cues, Utterance
 from mmsi.run import enrolled
 from mmsi.run.enrolment_notes import Notes
 from tests.releases.copying import copy_release
-from tests.support.runs import DEMO, copy_demo, speakers, stored_json, table
+from tests.support.runs import DEMO, copy_demo, speakers, spoken_sample, stored_json, table, write_corpus
+from tests.support.scored_runs import answered, stored_run
 
 pytestmark = pytest.mark.slow
 QUICK = {"reasoning.backend": "turn-taking", "reasoning.nonverbal_cues": False, "metrics.sentence_model": None}
@@ -111,6 +113,27 @@ def test_an_evaluation_keeps_its_figures_and_the_users_own_references(tmp_path, 
     assert evaluate().metrics["accuracy"] == accuracy
     named = {(row["sample_id"].startswith("o"), row["speaker"]) for row in table(run, "utterances")}
     assert {(True, "Erased1"), (False, "Player1")} <= named and (True, "Player1") not in named
+
+
+def test_gold_cues_that_are_answered_after_an_erasure_have_the_neutral_name(tmp_path):
+    def evaluate(count):
+        corpus = write_corpus(tmp_path / "corpus", [spoken_sample(3 * n) for n in range(count)])
+        return mmsi.evaluate(
+            corpus, tmp_path / "run", executor="local", profile="portable", cues="gold", settings=QUICK
+        )
+
+    evaluate(1)
+    erase(tmp_path / "run", "Ann")
+    assert evaluate(2).metrics["accuracy"]["mean"] == 100
+    assert {row["speaker"] for row in table(tmp_path / "run", "utterances")} == {"Erased1", "Bo"}
+
+
+def test_cues_with_an_erased_name_are_not_lent_to_a_run_that_knows_the_old_one(tmp_path):
+    corpus, run = write_corpus(tmp_path / "corpus", [spoken_sample(0, video=str(VIDEO), end=1)]), tmp_path / "run"
+    stored_run(corpus, run, [answered("Ann", Cues((Utterance("Ann", 0, 1, "Hi"),)), sample_id="s0")])
+    erase(run, "Ann")
+    with pytest.raises(Refusal, match="1 sample has a participant who was erased from it: s0"):
+        mmsi.evaluate(corpus, tmp_path / "next", executor="local", profile="portable", cues=run, settings=QUICK)
 
 
 def test_a_run_of_the_first_release_is_erased_from(tmp_path):
