@@ -13,6 +13,7 @@ from mmsi.corpus.problems import Problems, did_you_mean, listing
 from mmsi.corpus.references import read_references
 from mmsi.errors import Refusal
 from mmsi.exports.stored import read_table
+from mmsi.labelling.recordings import recording_of
 from mmsi.labelling.reviews import Reviews
 from mmsi.records import Participant
 from mmsi.run import enrolled
@@ -26,8 +27,7 @@ class Cast:
     scene_of: dict[str, str]  # By sample, and by recording of a labelling run.
 
     def scene_of_row(self, key: str) -> str | None:
-        """A labelling run's ids are a recording's name, `@` and a time."""
-        recording = key.rpartition("@")[0]
+        recording = recording_of(key)
         return (
             self.scene_of.get(key) or self.scene_of.get(recording) or (recording if recording in self.scenes else None)
         )

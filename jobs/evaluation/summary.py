@@ -5,6 +5,7 @@ from typing import Any
 
 from jobs.runner.lifecycle import Outcome
 from mmsi import storage
+from mmsi.corpus.problems import counted
 from mmsi.metrics.figures import ATTRIBUTION_TITLES, span, task_title
 from mmsi.metrics.labels import in_words
 from mmsi.metrics.scores import CAUSES
@@ -23,7 +24,7 @@ def summary(outcome: Outcome[Record]) -> str:
     ended = ", ".join(f"{counts[name]:,} {words}" for name, words in _OUTCOMES.items() if counts[name])
     corpus = "The synthetic demo: " if record.demo else ""
     took = f" in {record.seconds:,.0f} s" if record.seconds else ""
-    lines = [f"{corpus}{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}{took}: {ended}."]
+    lines = [f"{corpus}{counted(counts['samples'], 'sample')}{took}: {ended}."]
     lines += _accuracy(metrics) + _labels(metrics) + _temporal(metrics) + _attribution(metrics["attribution"])
     if counts["failed"]:
         lines.append(f"First failure: {record.first_failure}")

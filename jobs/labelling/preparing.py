@@ -12,7 +12,7 @@ from jobs.runner.opening import chosen_settings, is_strict
 from jobs.runner.options import Request
 from mmsi import storage
 from mmsi.corpus import files
-from mmsi.corpus.problems import Problems
+from mmsi.corpus.problems import Problems, counted
 from mmsi.corpus.references import References, read_references
 from mmsi.errors import Refusal
 from mmsi.labelling import precision, reviews
@@ -87,7 +87,7 @@ def prepare(request: LabellingRequest, executor: Executor) -> Setup:
 
     profile, _ = chosen_settings(request, output, executor)
     settings = labellers_settings(request, profile, output, request.calibration)
-    say(f"Found {len(listing.videos):,} recording{'s' * (len(listing.videos) > 1)}; {listing.skipped_in_words()}.")
+    say(f"Found {counted(len(listing.videos), 'recording')}; {listing.skipped_in_words()}.")
     if alone := [name for name, each in transcripts.items() if not each.has_media]:
         say(f"Note: {len(alone):,} of them, such as {alone[0]}, are transcripts without media.")
     for notice in references.notices:

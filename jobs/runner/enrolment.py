@@ -14,6 +14,7 @@ from jobs.runner.writer import RunWriter
 from mmsi import storage
 from mmsi.chunking import planning
 from mmsi.chunking.chunk import Enrolment, Observations
+from mmsi.corpus.problems import counted
 from mmsi.records import Failure
 from mmsi.run import enrolled
 from mmsi.settings import Settings
@@ -57,7 +58,7 @@ class EnrolmentPass(Pass):
         finally:
             self._store()
         if count := len(self._scenes) - len(self._failures):
-            say(f"Enrolled {count:,} scene{'s' * (count > 1)} into {storage.join(self.writer.run, enrolled.TABLE)}.")
+            say(f"Enrolled {counted(count, 'scene')} into {storage.join(self.writer.run, enrolled.TABLE)}.")
         self._workload.look_at_references(self._scenes)
         return self._failures
 

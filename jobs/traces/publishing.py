@@ -9,6 +9,7 @@ from jobs.runner.lifecycle import Outcome
 from jobs.runner.workload import Workload
 from jobs.runner.writer import RunWriter
 from mmsi import storage
+from mmsi.corpus.problems import counted
 from mmsi.run import plugin_tables
 from mmsi.run.record import TracesRecord
 from mmsi.settings import Settings
@@ -97,7 +98,7 @@ def summary(outcome: Outcome[TracesRecord]) -> str:
     budget = "" if stored.max_requests is None else f" of the {stored.max_requests:,} allowed"
     uncounted = tokens["attempts_not_counted"]
     lines = [
-        f"{counts['samples']:,} sample{'s' * (counts['samples'] > 1)}: {ended}.",
+        f"{counted(counts['samples'], 'sample')}: {ended}.",
         f"Yield: {yields or 'none yet'}.",
         f"Attempts: {outcomes}. Requests: {stored.requests:,}{budget}.",
         f"Tokens: {tokens['prompt']:,} in prompts and {tokens['reply']:,} in replies"

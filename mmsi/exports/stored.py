@@ -20,19 +20,18 @@ from mmsi.corpus.problems import Problems, listing
 from mmsi.errors import Refusal
 from mmsi.exports.merging import merged
 from mmsi.exports.names import file_stems, without_common_folder
+from mmsi.labelling.recordings import recording_of
 from mmsi.labelling.reviews import Reviews, words_of
 from mmsi.metrics import table as scores
-from mmsi.records import Clip, Cues, Event, Face, Look, Person, Result, Utterance, Word
-from mmsi.run import record, tables
+from mmsi.records import Clip, Event, Face, Look, Person, Utterance, Word
+from mmsi.run import layout, record, tables
 from mmsi.run.enrolment_notes import Notes
 from mmsi.settings import DecodeSettings
 from mmsi.tasks import TASKS
 
 Row = dict[str, Any]
-_PUBLISHED = ("complete", "stopped")
 _LATER_TABLES = ("faces", "looks", "warnings")
 _NAMES = {"speaker", "participant", "target", "last_speaker", "answer", "unreviewed_answer"}
-_QUESTIONS = "questions/samples.jsonl"  # Of a labelling run.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ class StoredRun:
         """`corpus` stands in for the one that run.json names."""
         self.location = location
         self._record = record.require_answers(location)
-        if self._record.status not in _PUBLISHED:
+        if not self._record.is_published:
             raise Refusal(
                 f"{location} is not complete (its status is {self._record.status}). "
                 "Wait for its job, or repeat the command that made it."
@@ -107,10 +106,9 @@ class StoredRun:
         if (row := next(iter(self._lookup("answers", "sample_id")[clip.sample_id]), None)) is None:
             return None
         if review := self.reviews.labels.get(clip.sample_id):
-            cues = Cues(tuple(map(utterance_of, self._lookup("utterances", "sample_id")[clip.sample_id])))
-            words = words_of(Result(clip.sample_id, clip.task, cues))
-            decision = self.reviews.decision(clip.sample_id, row["last_speaker"], row["answer"], words)
-            if decision and review.answer in (None, *(each["participant"] for each in row["players"])):
+            words = words_of(list(map(utterance_of, self._lookup("utterances", "sample_id")[clip.sample_id])))
+            present = (each["participant"] for each in row["players"])
+            if decision := self.reviews.decision(clip.sample_id, row["last_speaker"], row["answer"], words, present):
                 row |= {"review": decision, "unreviewed_answer": row["answer"], "answer": review.answer}
                 row |= {} if decision == "accepted" else {"confidence": None}
         return self._named(clip.scene, [row])[0]
@@ -151,11 +149,11 @@ class StoredRun:
         listed = self._read("recordings").to_pylist()
         # A recording that failed stands among the samples under its own name. The run may have moved.
         failed = {row["recording"] for row in listed if row["failure"]}
-        clips = self._clips(storage.join(self.location, _QUESTIONS), but=failed)
+        clips = self._clips(storage.join(self.location, layout.QUESTIONS, "samples.jsonl"), but=failed)
         own = defaultdict(list)
         for clip in clips:
             # A question from a transcript alone has no video, but its id begins with its recording's name.
-            own[storage.redact(clip.video) if clip.video else clip.sample_id.rpartition("@")[0]].append(clip)
+            own[storage.redact(clip.video) if clip.video else recording_of(clip.sample_id)].append(clip)
         # One that failed in part keeps the transcript of the rest.
         rows = [row for row in listed if not row["failure"] or self._transcript(row["recording"])]
         stems = file_stems([row["recording"] for row in rows])

@@ -14,8 +14,8 @@ from statistics import NormalDist
 
 from mmsi import storage
 from mmsi.labelling.published import Listed, Published
+from mmsi.labelling.recordings import recording_of
 from mmsi.labelling.reviews import FOLDER, Decision, Reviews, words_of
-from mmsi.records import Result
 from mmsi.run import record
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -47,22 +47,20 @@ class Decisions:
     def __init__(self, published: Published, reviews: Reviews) -> None:
         self.published, self.reviews = published, reviews
         self._words: dict[str, str] = {}
-        for sample_id in filter(
-            reviews.labels.__contains__, published.listed
-        ):  # In the tables' order, to read each once.
+        # In the tables' order, to read each once.
+        for sample_id in filter(reviews.labels.__contains__, published.listed):
             self.words(sample_id)
 
     def words(self, sample_id: str) -> str:
         if sample_id not in self._words:
-            self._words[sample_id] = words_of(Result(sample_id, "", self.published.turns(sample_id)))
+            self._words[sample_id] = words_of(self.published.turns(sample_id))
         return self._words[sample_id]
 
     def of(self, one: Listed) -> Decision | None:
-        if (review := self.reviews.labels.get(one.sample_id)) is None:
+        if one.sample_id not in self.reviews.labels:
             return None
-        if review.answer not in (None, *(who.name for who in self.published.participants.get(one.scene, ()))):
-            return None
-        return self.reviews.decision(one.sample_id, one.speaker, one.answer, self.words(one.sample_id))
+        present = (who.name for who in self.published.participants.get(one.scene, ()))
+        return self.reviews.decision(one.sample_id, one.speaker, one.answer, self.words(one.sample_id), present)
 
 
 class Audit:
@@ -81,7 +79,7 @@ class Audit:
         """
         whole = self._decided(self.order)
         if self._covered:
-            earlier = [one for one in self.order if _recording(one) in self._covered]
+            earlier = [one for one in self.order if recording_of(one.sample_id) in self._covered]
             if len(counted := self._decided(earlier)) > len(whole):
                 return counted, len(earlier)
             self._covered = set()
@@ -93,7 +91,7 @@ class Audit:
     def note_recordings(self) -> None:
         """Call after a decision, so that a later rerun can tell which recordings are new."""
         if self.sample()[1] == len(self.order) and not self._is_noted:
-            recordings = sorted(set(map(_recording, self.order)))
+            recordings = sorted({recording_of(one.sample_id) for one in self.order})
             record.write_json(self._run, _FILE, {"format_version": 1, "recordings": recordings})
             self._is_noted = True
 
@@ -105,7 +103,3 @@ class Audit:
             return set(json.loads(storage.read(storage.join(self._run, _FILE)))["recordings"])
         except (FileNotFoundError, ValueError, KeyError):
             return set()
-
-
-def _recording(one: Listed) -> str:
-    return one.sample_id.rpartition("@")[0]

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from mmsi import storage
 from mmsi.corpus import cells, files
 from mmsi.corpus.headings import MEDIA_SUFFIXES
+from mmsi.corpus.problems import counted
 from mmsi.errors import Refusal
 from mmsi.exports.names import PREVIEW_MARK
 from mmsi.run import layout
@@ -25,7 +26,7 @@ class Listing:
     def skipped_in_words(self) -> str:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.skipped.most_common(5))
         total = self.skipped.total()
-        return f"{total:,} other file{'s' * (total != 1)} skipped" + (f" ({kinds})" if kinds else "")
+        return f"{counted(total, 'other file')} skipped" + (f" ({kinds})" if kinds else "")
 
 
 def list_recordings(

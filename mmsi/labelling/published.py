@@ -15,7 +15,20 @@ import pyarrow.parquet as pq
 from mmsi import storage
 from mmsi.errors import Refusal
 from mmsi.exports.stored import utterance_of
-from mmsi.records import Answer, Candidate, Clip, Cues, Event, Face, Look, Participant, Person, Result, Sample
+from mmsi.records import (
+    Answer,
+    Candidate,
+    Clip,
+    Cues,
+    Event,
+    Face,
+    Look,
+    Participant,
+    Person,
+    Result,
+    Sample,
+    Utterance,
+)
 from mmsi.run import layout
 from mmsi.tasks import TASKS
 
@@ -87,8 +100,8 @@ class Published:
         (row,) = self._questions.slice(self.positions[sample_id], 1).to_pylist()
         return Clip(**row | {"video": row["video"] and self._located(row["video"])})
 
-    def turns(self, sample_id: str) -> Cues:
-        return Cues(tuple(map(utterance_of, self._tables("utterances").rows(sample_id))))
+    def turns(self, sample_id: str) -> tuple[Utterance, ...]:
+        return tuple(map(utterance_of, self._tables("utterances").rows(sample_id)))
 
     def question(self, sample_id: str) -> tuple[Sample, Result]:
         def rows(table: str, *fields: str) -> list[list[Any]]:
@@ -97,7 +110,7 @@ class Published:
 
         clip = self.clip(sample_id)
         cues = Cues(
-            self.turns(sample_id).utterances,
+            self.turns(sample_id),
             tuple(Person(*row) for row in rows("people", "participant", "box", "score")),
             looks=tuple(Look(*row) for row in rows("looks", "participant", "target", "start", "end", "score")),
             faces=tuple(Face(*row) for row in rows("faces", "participant", "time", "box", "speaking")),

@@ -56,6 +56,11 @@ class Recording:
             yield Clip(f"{self.name}@{start:.0f}", self.scene, STI.name, self.video, start, end)
 
 
+def recording_of(sample_id: str) -> str:
+    """A part's or a question's id is its recording's name, `@` and a time."""
+    return sample_id.rpartition("@")[0]
+
+
 def sampled_digest(video: str) -> str:
     """Of a few stretches of a file: with its size, enough to know a copy by."""
     size, digest = (storage.info(video) or {}).get("size") or 0, hashlib.sha256()

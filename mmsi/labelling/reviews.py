@@ -1,13 +1,13 @@
 """What a reviewer decided about a labelling run. Each decision is a file, and the model's tables never change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeVar
 
 from mmsi import storage
 from mmsi.labelling.labels import LABEL, REJECTED, Labeller, verdict
-from mmsi.records import Clip, Participant, Result, Sample
+from mmsi.records import Clip, Participant, Result, Sample, Utterance
 from mmsi.run.fingerprint import digest
 from mmsi.traces.documents import Documents
 
@@ -41,8 +41,8 @@ class SceneNames:
     format_version: int = 1
 
 
-def words_of(result: Result) -> str:
-    return digest(max(result.cues.utterances, key=lambda turn: turn.end).text if result.cues.utterances else None)
+def words_of(turns: Sequence[Utterance]) -> str:
+    return digest(max(turns, key=lambda turn: turn.end).text if turns else None)
 
 
 class Reviews:
@@ -88,10 +88,16 @@ class Reviews:
             merged[name] = Participant(name, known.voices + who.voices, known.images + who.images)
         return list(merged.values())
 
-    def decision(self, sample_id: str, speaker: str | None, answer: str | None, words: str) -> Decision | None:
+    def decision(
+        self, sample_id: str, speaker: str | None, answer: str | None, words: str, present: Iterable[str]
+    ) -> Decision | None:
         """None also if the question has changed since, or another answer stands where one was rejected."""
         review = self.labels.get(sample_id)
-        if review is None or (review.speaker, review.words) != (speaker, words):
+        if (
+            review is None
+            or (review.speaker, review.words) != (speaker, words)
+            or review.answer not in (None, *present)
+        ):
             return None
         if review.answer is None:
             return "rejected" if review.model_answer == answer else None
@@ -104,8 +110,8 @@ class Reviews:
         outcome, speaker = verdict(clip, result, thresholds), result.cues.last_speaker
         answer, decision = result.answer.answer if result.answer else None, None
         if result.answer and (review := self.labels.get(clip.sample_id)):
-            is_present = review.answer in (None, *(who.name for who in participants))
-            if is_present and (decision := self.decision(clip.sample_id, speaker, answer, words_of(result))):
+            words, present = words_of(result.cues.utterances), (who.name for who in participants)
+            if decision := self.decision(clip.sample_id, speaker, answer, words, present):
                 answer, outcome = review.answer, LABEL if review.answer else REJECTED
         if outcome in (LABEL, "unsure") and self.same(clip.scene, answer, speaker):
             outcome = "speaker"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mmsi.labelling.labels import LABEL, REJECTED, VERDICTS
-from mmsi.labelling.recordings import Recording
+from mmsi.labelling.recordings import Recording, recording_of
 from mmsi.metrics.figures import percent
 from mmsi.records import Result, Utterance
 
@@ -70,7 +70,7 @@ class Tally:
     def add_question(self, video: str | None, result: Result, verdict: str) -> None:
         self.verdicts[result.task][verdict] += 1
         answer, speaker = result.answer, result.cues.last_speaker
-        own = self.yields[result.sample_id.rpartition("@")[0]]
+        own = self.yields[recording_of(result.sample_id)]
         own.questions, own.labels = own.questions + 1, own.labels + (verdict == LABEL)
         if answer and answer.confidence is not None:
             if verdict == LABEL:

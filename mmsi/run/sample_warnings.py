@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mmsi import storage
+from mmsi.corpus.problems import counted
 from mmsi.labelling.recordings import Recording
 from mmsi.records import Result, Sample, StageWarning
 
@@ -36,7 +37,7 @@ class SampleWarnings:
         if not self._count:
             return []
         unit = "recordings and samples" if self._of_recordings else "samples"
-        total = f"warnings/ holds {self._count:,} warning{'s' * (self._count > 1)}, on {self._warned:,} of the {unit}."
+        total = f"warnings/ holds {counted(self._count, 'warning')}, on {self._warned:,} of the {unit}."
         return [total, *(f"{where}: {message}" for message, where in self._examples.items())]
 
     def _rows(self, name: str, found: Iterable[StageWarning]) -> Iterator[dict[str, str]]:
