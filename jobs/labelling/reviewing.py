@@ -1,78 +1,28 @@
-"""The label review page's data and decisions. Requests name a question by its id, so no file is served by its path."""
+"""The label review page's requests and decisions. Each names a question by its id, so no file is served by its path."""
 
-import math
 import threading
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+from dataclasses import asdict
 from itertools import chain
-from typing import Any, Literal
+from typing import Literal
 
+from jobs.labelling.opened_run import Json, OpenedRun, Queue
 from jobs.labelling.revising import revise
 from jobs.traces.media import Media
 from mmsi import storage
 from mmsi.corpus import cells
 from mmsi.errors import Refusal, SampleError
 from mmsi.labelling import precision
-from mmsi.labelling.audit import Audit, Decisions, estimate
-from mmsi.labelling.labels import explained
-from mmsi.labelling.published import Listed, Published
-from mmsi.labelling.reviews import Review, Reviews
-from mmsi.records import Participant
+from mmsi.labelling.audit import estimate
+from mmsi.labelling.reviews import Review
 from mmsi.run import enrolment_notes, layout, record
 from mmsi.run.fingerprint import digest
-from mmsi.run.record import LabellingRecord
 from mmsi.settings import Settings
 from mmsi.traces.documents import Stale
 
-Json = dict[str, Any]
-Queue = Literal["unsure", "audit", "all"]
 _LONGEST_NAME = 80
-
-
-class _Opened:
-    """The run as one job left it."""
-
-    def __init__(self, run: str, seed: int) -> None:
-        stored = record.require(run)
-        if not (isinstance(stored, LabellingRecord) and stored.is_published):
-            raise Refusal(
-                f"{storage.redact(run)} is not finished (its status is {stored.status}). "
-                "Wait for its job, or repeat the command that made it"
-            )
-        self.record, self.notes, self._seed = stored, enrolment_notes.Notes.read(run), seed
-        self.published, self.reviews = Published(run), Reviews(run)
-        self.decisions = Decisions(self.published, self.reviews)
-        self.thresholds: Mapping[str, float] = stored.labelling["thresholds"]
-
-    @cached_property
-    def audit(self) -> Audit:
-        return Audit(self.decisions, self._seed)
-
-    @cached_property
-    def unsure(self) -> list[Listed]:
-        """The model's labels, and then the answers that fell short, nearest to the threshold first."""
-
-        def rank(one: Listed) -> float:
-            confidence = one.confidence or 0
-            return confidence if confidence >= self.thresholds.get(one.task, math.inf) else 3 - confidence
-
-        return sorted((one for one in self.all if one.could_be_label), key=rank)
-
-    @cached_property
-    def all(self) -> list[Listed]:
-        return list(self.published.listed.values())
-
-    def queue(self, name: Queue) -> list[Listed]:
-        return self.audit.order if name == "audit" else getattr(self, name)
-
-    def participants(self, scene: str) -> list[Participant]:
-        listed = self.published.participants.get(scene, [])
-        if any(self.notes.name_now(scene, who.name) != who.name for who in listed):
-            raise Refusal("somebody is being erased from this recording. Let `mmsi erase` finish, or repeat it")
-        return listed
 
 
 class LabelSession:
@@ -119,7 +69,7 @@ class LabelSession:
                 "of": len(order),
                 "upcoming": None if upcoming is None else order[upcoming].sample_id,
             }
-            return self._card(run, one.sample_id if one and at < 0 else order[at].sample_id) | place
+            return run.card(one.sample_id if one and at < 0 else order[at].sample_id) | place
 
     def decide(self, sample: str, revision: str, answer: str | None) -> Json:
         """`answer` is a participant's name as shown; None rejects the model's."""
@@ -145,7 +95,7 @@ class LabelSession:
         with self._lock:
             run = self._now()
             one, before = run.published.listed[sample], run.reviews.read(sample)
-            if revision != _revision(run, one):
+            if revision != run.revision(one):
                 raise Stale("this label has changed in another tab or job, and is shown as it is now")
             if state:
                 present = {None, *(who.name for who in run.participants(one.scene))}
@@ -158,7 +108,7 @@ class LabelSession:
             run.reviews.write(sample, state)
             run.audit.note_recordings()
             self._revise_soon()
-            return {"state": before and asdict(before), "revision": _revision(run, one)}
+            return {"state": before and asdict(before), "revision": run.revision(one)}
 
     def rename(self, sample: str, revision: str, names: Mapping[str, str]) -> Json:
         """For the whole scene of `sample`. `names` is by the names in the run's tables. Returns what undoes it."""
@@ -225,69 +175,11 @@ class LabelSession:
             who = run.reviews.participants(scene, run.participants(scene))[person]
         return self._media.reference(who, kind, number)
 
-    def _card(self, run: _Opened, sample_id: str) -> Json:
-        sample, result = run.published.question(sample_id)
-        clip, scene, reviews, one = sample.clip, sample.clip.scene, run.reviews, run.published.listed[sample_id]
-        listed, names = run.participants(scene), reviews.read_names(scene)
-        reviews.read(sample_id)
-        named = partial(reviews.name, scene)
-        cues, judged = result.cues.renamed(named), reviews.judged(clip, result, run.thresholds, listed)
-        chances: dict[str | None, float] = {}
-        for each in result.answer.candidates if result.answer else ():
-            name = each.participant and named(each.participant)
-            chances[name] = chances.get(name, 0) + each.probability
-        erased = set(run.notes.erased.get(scene, {}).values())
-        return {
-            **{name: getattr(clip, name) for name in ("sample_id", "scene", "task", "pronoun")},
-            "has_clip": clip.video is not None and not erased,
-            "no_clip": "The clip is not shown, since somebody was erased from this recording." if erased else None,
-            "people": [
-                {
-                    "name": who.name,
-                    "images": len(who.images),
-                    "voices": len(who.voices),
-                    "chance": chances.get(who.name),
-                }
-                | {"colour": own[0], "stands_for": [listed[n].name for n in own], "erased": who.name in erased}
-                for who in reviews.participants(scene, listed)
-                for own in [[n for n, each in enumerate(listed) if named(each.name) == who.name]]
-            ],
-            "turns": [
-                {
-                    "name": turn.speaker,
-                    "start": turn.start - clip.start,
-                    "end": turn.end - clip.start,
-                    "text": turn.text,
-                }
-                for turn in sorted(cues.utterances, key=lambda turn: turn.start)
-            ],
-            "boxes": [{"name": person.participant, "box": person.box} for person in cues.people],
-            "faces": [
-                {"name": each.participant, "time": each.time - clip.start, "box": each.box, "speaking": each.speaking}
-                for each in cues.faces
-            ],
-            "looks": [
-                asdict(replace(look, start=look.start - clip.start, end=look.end - clip.start))
-                for look in cues.looks
-                if look.participant != look.target
-            ],
-            "speaker": cues.last_speaker,
-            "model_answer": one.answer and named(one.answer),
-            "confidence": one.confidence,
-            "reasoning": result.answer and result.answer.reasoning,
-            "answer": judged.answer,
-            "decision": judged.decision,
-            "outcome": explained(judged.verdict, judged.decision, one.confidence, run.thresholds.get(one.task)),
-            "revision": _revision(run, one),
-            "names": names,
-            "names_revision": digest(names, sorted(who.name for who in listed)),
-        }
-
-    def _now(self) -> _Opened:
+    def _now(self) -> OpenedRun:
         """Opened again after another job, such as an erasure, has written to the run."""
         described = (storage.info(storage.join(self.location, name)) for name in (layout.RECORD, enrolment_notes.FILE))
         if (stamp := [storage.version(each or {}) for each in described]) != self._stamp:
-            self._opened, self._stamp = _Opened(self.location, self._seed), stamp
+            self._opened, self._stamp = OpenedRun(self.location, self._seed), stamp
         return self._opened
 
     def _revise_soon(self) -> None:
@@ -306,10 +198,6 @@ class LabelSession:
                 f"The decisions are saved, but corpus/ does not have them all yet: {error} "
                 "The next `mmsi review` or `mmsi label` of this run writes it."
             )
-
-
-def _revision(run: _Opened, one: Listed) -> str:
-    return digest(run.reviews.labels.get(one.sample_id), one.speaker, one.answer, run.decisions.words(one.sample_id))
 
 
 def _valid_name(typed: str) -> str:
