@@ -30,6 +30,7 @@ def erase(run: str, name: str, asked: Sequence[str]) -> str:
     _finished(run)
     with Lease(run).held(say):
         stored, notes = _finished(run), Notes.read(run)
+        notes.follow_names(enrolled.read(run, files_needed=False))
         cast = cast_of(run, stored)
         reviews = Reviews(run)
         scenes = scenes_with(name, asked, cast.as_reviewed(reviews), notes, run)
@@ -115,7 +116,11 @@ def _note(notes: Notes, renaming: Renaming) -> int:
 
 
 def _remove_references(run: str, renaming: Renaming) -> list[str]:
-    scenes, removed = enrolled.read(run, files_needed=False), []
+    scenes = enrolled.read(run, files_needed=False)
+    # A recording that changed was enrolled anew, and its earlier files stayed.
+    named = {file for scene in renaming.scenes for file in enrolled.files_named_after(run, scene, renaming.old)}
+    listed = {file for people in scenes.values() for who in people for file in (*who.voices, *who.images)}
+    removed = sorted(named - listed)
     for scene in scenes.keys() & renaming.scenes:
         for who in (who for who in scenes[scene] if who.name == renaming.old):
             removed += [file for file in (*who.voices, *who.images) if enrolled.is_own_file(run, file)]

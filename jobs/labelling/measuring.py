@@ -12,10 +12,13 @@ from jobs.runner.console import say
 from jobs.runner.passes import Pass
 from jobs.runner.writer import RunWriter
 from mmsi.chunking.chunk import Chunk
+from mmsi.corpus.problems import listing
 from mmsi.errors import Refusal
 from mmsi.labelling.recordings import MediaInfo, Recording
+from mmsi.labelling.reviews import Reviews
 from mmsi.records import Clip, Failure
 from mmsi.run import enrolled
+from mmsi.run.enrolment_notes import Notes
 from mmsi.run.journal import Log
 from operators.execution.batch import Batch
 
@@ -46,6 +49,7 @@ def measure(
         say(f"Note: {len(changed):,} recordings have changed, such as {changed[0]}, and are labelled again.")
         # Before the new version is noted, or a crash in between would leave it with the old one's people.
         if not (stored := enrolled.read(setup.output)).keys().isdisjoint(changed):
+            _warn_of_new_enrolment(setup.output, stored.keys() & changed)
             writer.lease.check()
             enrolled.write(setup.output, {scene: stored[scene] for scene in stored.keys() - set(changed)})
 
@@ -64,6 +68,13 @@ def measure(
     if waiting := {name: setup.listing.videos[name] for name in setup.versions if not is_settled(name)}:
         _MeasuringPass(writer, pipelines, waiting, store).run()
     return [Recording(setup.listing.videos[name], setup.scenes[name], known[name]) for name in setup.versions]
+
+
+def _warn_of_new_enrolment(run: str, scenes: set[str]) -> None:
+    if erased := sorted(scenes & Notes.read(run).erased.keys()):
+        say(f"Warning: those erased from {listing(erased)} are enrolled anew. Check them, and repeat `mmsi erase`.")
+    if named := sorted(scenes & Reviews(run).names.keys()):
+        say(f"Warning: {listing(named)} will be enrolled anew. Check that the names given in review still fit.")
 
 
 class _MeasuringPass(Pass):

@@ -1,21 +1,20 @@
 """`--same-people`: the people of a folder's earlier recordings, whose names later ones take over."""
 
 import posixpath
-from collections.abc import Mapping
 from dataclasses import replace
 
 from mmsi.chunking.chunk import Enrolment, Observations
 from mmsi.enrolment.matching import Prints, match
 from mmsi.records import Participant
-from mmsi.run.enrolment_notes import KnownPerson, Notes
+from mmsi.run.enrolment_notes import KnownPerson, Notes, file_names
 
 
 class SamePeople:
     def __init__(self, notes: Notes, enrolled: dict[str, tuple[Participant, ...]], same_person: float) -> None:
         self._notes, self._enrolled, self._same_person = notes, enrolled, same_person
         self._stored = set(enrolled)  # The names in these scenes are given, and never change.
-        self._folders = {folder: _as_named_now(people, enrolled) for folder, people in notes.people.items()}
-        notes.people = self._folders
+        notes.follow_names(enrolled)
+        self._folders = notes.people
         self._used: dict[str, set[str]] = {}
         for scene, participants in enrolled.items():
             self._used.setdefault(posixpath.dirname(scene), set()).update(who.name for who in participants)
@@ -35,7 +34,7 @@ class SamePeople:
             if who.name in people:
                 people[who.name].prints = people[who.name].prints.completed(prints)
             elif prints.face or prints.voice:
-                people[who.name] = KnownPerson(prints=prints, scene=scene, file=_files(who)[0])
+                people[who.name] = KnownPerson(prints=prints, scene=scene, file=file_names(who)[0])
         for name, prints in enrolment.prints.items():
             if prints.face and prints.voice:
                 self._join_halves(folder, name, prints)
@@ -62,16 +61,3 @@ class SamePeople:
             for scene, participants in self._enrolled.items()
             if posixpath.dirname(scene) == folder and any(who.name == name for who in participants)
         }
-
-
-def _as_named_now(
-    people: Mapping[str, KnownPerson], enrolled: Mapping[str, tuple[Participant, ...]]
-) -> dict[str, KnownPerson]:
-    return {
-        next((who.name for who in enrolled.get(person.scene, ()) if person.file in _files(who)), name): person
-        for name, person in people.items()
-    }
-
-
-def _files(who: Participant) -> list[str]:
-    return [posixpath.basename(file) for file in (*who.images, *who.voices)]

@@ -65,6 +65,12 @@ def write_file(folder: str, participant: str, suffix: str, content: bytes) -> st
     return location
 
 
+def files_named_after(run: str, scene: str, participant: str) -> list[str]:
+    """Those that `write_file` has made, whether or not the table still lists them."""
+    folder, own = folder_of(run, scene), re.compile(rf"{_readable(participant)}-[0-9a-f]{{8}}\.(wav|png)")
+    return [storage.join(folder, name) for name in storage.names_in(folder) if own.fullmatch(name)]
+
+
 def is_own_file(run: str, file: str) -> bool:
     """Whether a reference file lies where enrolment writes. One that the user has put there counts."""
     return file.startswith(f"{storage.join(run, 'references')}/")

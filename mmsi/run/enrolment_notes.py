@@ -1,7 +1,9 @@
 """What a run keeps of its enrolment beside the reference files."""
 
 import hashlib
+import posixpath
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
@@ -9,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from mmsi import storage
 from mmsi.enrolment.matching import Prints
 from mmsi.errors import Refusal
-from mmsi.records import StageWarning
+from mmsi.records import Participant, StageWarning
 from mmsi.run import layout
 
 FILE = f"{layout.JOURNAL}/enrolment-notes.json"
@@ -21,6 +23,10 @@ def name_digest(scene: str, name: str) -> str:
 
 def renamed_in(message: str, old: str, new: str) -> str:
     return re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", lambda _: new, message)
+
+
+def file_names(who: Participant) -> list[str]:
+    return [posixpath.basename(file) for file in (*who.images, *who.voices)]
 
 
 class KnownPerson(BaseModel):
@@ -36,6 +42,16 @@ class Notes(BaseModel):
 
     def name_now(self, scene: str, name: str) -> str:
         return self.erased[scene].get(name_digest(scene, name), name) if scene in self.erased else name
+
+    def follow_names(self, enrolled: Mapping[str, Sequence[Participant]]) -> None:
+        """Give the known people the names that they have in the enrolment, which the user may have edited."""
+
+        def now(name: str, person: KnownPerson) -> str:
+            return next((who.name for who in enrolled.get(person.scene, ()) if person.file in file_names(who)), name)
+
+        self.people = {
+            folder: {now(name, person): person for name, person in own.items()} for folder, own in self.people.items()
+        }
 
     def rename_in_warnings(self, scene: str, old: str, new: str) -> None:
         if own := self.warnings.get(scene):

@@ -2,18 +2,22 @@
 
 import gzip
 import json
+import posixpath
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import mmsi
 from jobs import erase_participant, export_run
 from mmsi import storage
+from mmsi.enrolment.matching import Prints
 from mmsi.errors import Refusal
-from mmsi.records import Cues, Utterance
+from mmsi.records import Cues, Participant, Utterance
 from mmsi.run import enrolled
-from mmsi.run.enrolment_notes import Notes
+from mmsi.run.enrolment_notes import KnownPerson, Notes
 from tests.releases.copying import copy_release
+from tests.support import reviewed
 from tests.support.runs import DEMO, copy_demo, speakers, spoken_sample, stored_json, table, write_corpus
 from tests.support.scored_runs import answered, stored_run
 
@@ -136,11 +140,48 @@ def test_cues_with_an_erased_name_are_not_lent_to_a_run_that_knows_the_old_one(t
         mmsi.evaluate(corpus, tmp_path / "next", executor="local", profile="portable", cues=run, settings=QUICK)
 
 
-def test_a_run_of_the_first_release_is_erased_from(tmp_path):
+@pytest.fixture
+def released(tmp_path):
+    """A stored run, one of its scenes, and somebody in it who has a voice."""
     copy_release(tmp_path)
-    run = tmp_path / "format-1-labelling" / "run"
-    scene, people = next(iter(enrolled.read(str(run)).items()))
-    who = next(who for who in people if who.voices)
+    run = str(tmp_path / "format-1-labelling" / "run")
+    scene, people = next(iter(enrolled.read(run).items()))
+    return run, scene, next(who for who in people if who.voices)
+
+
+def test_a_run_of_the_first_release_is_erased_from(released):
+    run, scene, who = released
     erase(run, who.name, "--scene", scene)
-    assert not storage.exists(who.voices[0]) and (run / "report.html").exists()
+    assert not storage.exists(who.voices[0]) and storage.exists(f"{run}/report.html")
     assert "Erased1" in speakers(table(run, "transcripts"))
+
+
+def test_embeddings_are_erased_by_a_name_that_was_edited_after_the_last_enrolment(released):
+    run, scene, who = released
+    known = KnownPerson(prints=Prints((1.0,)), scene=scene, file=posixpath.basename(who.voices[0]))
+    Notes(people={posixpath.dirname(scene): {who.name: known}}).write(run)
+    scenes = enrolled.read(run)
+    enrolled.write(
+        run, scenes | {scene: [replace(each, name="Zelda") if each == who else each for each in scenes[scene]]}
+    )
+    erase(run, "Zelda")
+    assert Notes.read(run).people == {posixpath.dirname(scene): {}}
+
+
+def test_files_from_an_earlier_enrolment_of_a_changed_recording_are_erased_too(released):
+    run, scene, who = released
+    theirs, other = (
+        enrolled.write_file(enrolled.folder_of(run, scene), name, ".wav", b"old") for name in (who.name, "Bo")
+    )
+    erase(run, who.name, "--scene", scene)
+    assert (storage.exists(theirs), storage.exists(other)) == (False, True)
+
+
+def test_a_changed_recording_from_which_somebody_was_erased_is_warned_of(tmp_path, capsys):
+    calls, run = reviewed.write_talk(tmp_path / "calls" / "monday.vtt"), str(tmp_path / "run")
+    reviewed.label(calls, run)
+    enrolled.write(run, {"monday.vtt": [Participant("Cy")]})
+    erase(run, "Cy")
+    reviewed.write_talk(calls / "monday.vtt", reviewed.TALK[:-1])
+    reviewed.label(calls, run)
+    assert "repeat `mmsi erase`" in capsys.readouterr().err
