@@ -142,7 +142,9 @@ def test_the_report_says_what_became_of_each_question_also_after_scoring_again(p
         assert f"{reason} the threshold of {threshold:.1%}" in page.inner_text("article:visible .verdict")
     monday = [float(row["label_confidence"]) for row in corpus_rows(run) if row["scene"].startswith("monday")]
     cells = page.locator("#recordings tr:has-text('monday') td").all_inner_texts()
-    assert cells == [f"{len(monday)} of 4", f"{len(monday) / 4:.1%}", f"{sum(monday) / len(monday):.1%}"]
+    assert cells[:2] == [f"{len(monday)} of 4", f"{len(monday) / 4:.1%}"]
+    # The corpus's confidences are rounded already.
+    assert float(cells[2].removesuffix("%")) == pytest.approx(100 * sum(monday) / len(monday), abs=0.06)
 
     colours = (
         "all => all.map(each => [each.textContent, getComputedStyle(each)[each.ownerSVGElement ? 'fill' : 'color']])"
