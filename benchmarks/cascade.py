@@ -90,7 +90,7 @@ def trials(corpus: Corpus, samples: Sequence[Sample], settings: Settings) -> lis
 def at(threshold: float, tried: Sequence[Trial]) -> Cascade:
     confidence, prior, asked = np.array([(one.confidence, one.prior, one.asked) for one in tried]).T
     unsure = confidence < threshold
-    alone, cascade, always = (100 * float(own.mean()) for own in (prior, np.where(unsure, asked, prior), asked))
+    alone, cascade, always = (100 * float(np.mean(own)) for own in (prior, np.where(unsure, asked, prior), asked))
     kept = 100 * (cascade - alone) / (always - alone) if always > alone else None
     return Cascade(len(tried), 100 * float(unsure.mean()), alone, cascade, always, kept)
 

@@ -57,21 +57,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"{len(samples)} samples, on {CORES} cores of {_cpu()}.", flush=True)
         source = recipe.check_out(Path(folder, "release")) if "recipe" in parts else None
         bench.fetch()
-        share = (
-            _share_asked(own or str(SHARED / "data" / "addressee"), bench.settings()) if "cascade" in parts else None
-        )
         standings: dict[str, Standing] = {}
-        runs = {
-            "product": bench.product,
-            "operators": bench.operators,
-            "float32": bench.float32,
-            "cascade": share and (lambda: bench.cascade(_threshold(share, corpus, samples, standings, bench))),
-            "recipe": source and (lambda: bench.recipe(source)),
-        }
-        for part, timed in runs.items():
-            if part in parts and timed:
-                standings[part] = timed()
-                print(f"{part}: {standings[part].seconds:.0f} s", flush=True)
+
+        def note(part: str, standing: Standing) -> None:
+            standings[part] = standing
+            print(f"{part}: {standing.seconds:.0f} s", flush=True)
+
+        for part in filter(parts.__contains__, ("product", "operators", "float32")):
+            note(part, getattr(bench, part)())
+        if "cascade" in parts and (share := _share_asked(own or str(SHARED / "data" / "addressee"), bench.settings())):
+            note("cascade", bench.cascade(_threshold(share, corpus, samples, standings["product"], bench.settings())))
+        if source:
+            note("recipe", bench.recipe(source))
         seconds = bench.replies() | (bench.libraries() if "libraries" in parts else {})
         rates = bench.label(_raw_videos(samples if own else (), Path(folder))) if "label" in parts else {}
     word_errors = None
@@ -97,13 +94,11 @@ def _share_asked(location: str, settings: Settings) -> float | None:
     return (splits.get("test") or next(iter(splits.values()))).asked
 
 
-def _threshold(
-    share: float, corpus: Corpus, samples: Sequence[Sample], standings: dict[str, Standing], bench: Bench
-) -> float:
+def _threshold(share: float, corpus: Corpus, samples: Sequence[Sample], product: Standing, settings: Settings) -> float:
     """That at which this workload asks the same share."""
-    cues = {result.sample_id: result.cues for result in standings["product"].outcome.results}
+    cues = {result.sample_id: result.cues for result in product.outcome.results}
     questions = [Question(one.clip, corpus.participants(one.clip.scene), cues[one.clip.sample_id]) for one in samples]
-    answers = cascade.priors_answers(questions, bench.settings())
+    answers = cascade.priors_answers(questions, settings)
     return cascade.threshold_for(share, [answer.confidence or 0.0 for answer in answers])
 
 
