@@ -45,7 +45,9 @@ class Run:
         self.status: str = self._record.status
         self.counts: dict[str, int] = self._record.counts
         self.warnings: list[str] = self._record.warnings
-        self.tables: tuple[str, ...] = self._record.tables
+        # A run of an earlier release lacks the tables that came later.
+        written = {name.partition("/")[0] for name in self._record.all_files}
+        self.tables: tuple[str, ...] = tuple(name for name in self._record.tables if name in written or not written)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:

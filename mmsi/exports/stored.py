@@ -110,7 +110,7 @@ class StoredRun:
             present = (each["participant"] for each in row["players"])
             if decision := self.reviews.decision(clip.sample_id, row["last_speaker"], row["answer"], words, present):
                 row |= {"review": decision, "unreviewed_answer": row["answer"], "answer": review.answer}
-                row |= {} if decision == "accepted" else {"confidence": None}
+                row |= {} if decision == "accepted" else {"confidence": None, "outcome": review.answer and "answered"}
         return self._named(clip.scene, [row])[0]
 
     def events(self, clip: Clip) -> list[Event]:

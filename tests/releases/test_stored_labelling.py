@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from mmsi import open_run
 from tests.releases.commands import LABEL, mmsi
 from tests.releases.continuing import LABELLING_RUN as RUN
 from tests.releases.continuing import VIDEOS, label_another_recording
@@ -39,6 +40,11 @@ def test_another_threshold_chooses_from_the_stored_answers():
     mmsi(f"{LABEL} --min-confidence {float(surest['label_confidence']) - 1e-3}")
     assert len(labels) > 1
     assert like(lines(RUN / "corpus/samples.jsonl"), [surest]) == [surest]
+
+
+def test_each_table_that_it_lists_opens_from_python():
+    run = open_run(RUN)
+    assert {"answers", "transcripts"} <= {name for name in run.tables if run.table(name).num_rows}
 
 
 def test_it_is_exported():

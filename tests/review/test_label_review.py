@@ -72,9 +72,9 @@ def test_decisions_outlive_a_restart_and_a_rerun_and_reach_the_corpus_and_export
         ]
     assert next(open_corpus(f"{run}/corpus", need_video=False).samples()).answer == "Robert"
     rows = list(csv.DictReader(io.StringIO(exported(run, "csv", "answers.csv"))))
-    assert [(row["answer"], row["review"], row["unreviewed_answer"]) for row in rows[:4:2]] == [
-        ("Robert", "changed", "Cy"),
-        ("", "rejected", "Ann"),
+    assert [(row["answer"], row["review"], row["unreviewed_answer"], row["outcome"]) for row in rows[:4:2]] == [
+        ("Robert", "changed", "Cy", "answered"),
+        ("", "rejected", "Ann", ""),
     ]
     assert "<v Robert>" in exported(run, "vtt", "monday.vtt")
     assert "<v Bo>" in storage.read(f"{run}/exports/vtt/tuesday.vtt").decode()
