@@ -28,7 +28,7 @@ class FacesSettings(StageSettings):
     """Distance between two face embeddings up to which they show one person."""
     looks_in_prompt: bool = False
     """Tell a model reasoner whom the participants look at."""
-    use_looks: bool = False
+    use_looks: bool = True
     """Let the looks that this stage finds weigh in the answers, as gold looks do."""
 
     def checkpoints(self) -> Mapping[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "enrolment.same_people": (False,),
     "faces.enabled": (False,),
+    "faces.use_looks": (False,),
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
     "reasoning.prior": (None,),
