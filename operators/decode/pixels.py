@@ -36,6 +36,7 @@ def orientation(frame: av.VideoFrame) -> tuple[bool, int]:
 class Renderer:
     def __init__(self, *, exact: bool = True) -> None:
         """Without `exact`, colours may be off by a level, and it is several times as fast."""
+        self._exact = exact
         self._scaler, self._scaling = VideoReformatter(), _SCALING if exact else Interpolation.BILINEAR
 
     def __call__(self, frame: av.VideoFrame, pixel_aspect: float, size: int) -> Image.Image:
@@ -57,14 +58,22 @@ class Renderer:
         return image
 
     def _rgb(self, frame: av.VideoFrame, width: int, height: int) -> Image.Image:
-        def converted(layout: str) -> Any:
-            scaled = self._scaler.reformat(frame, width, height, layout, interpolation=self._scaling, threads=1)
-            return scaled.to_ndarray()
+        def converted(layout: str) -> av.VideoFrame:
+            return self._scaler.reformat(frame, width, height, layout, interpolation=self._scaling, threads=1)
 
         if frame.color_trc in (hdr.PQ, hdr.HLG):
             wide_gamut = frame.color_primaries != _BT709_PRIMARIES
-            return Image.fromarray(hdr.tone_map(converted("rgb48le"), frame.color_trc, wide_gamut=wide_gamut))
+            deep: Any = converted("rgb48le").to_ndarray()
+            return Image.fromarray(hdr.tone_map(deep, frame.color_trc, wide_gamut=wide_gamut))
         if frame.format.has_palette or any(component.is_alpha for component in frame.format.components):
-            layer = Image.fromarray(converted("rgba"))
+            layer = Image.fromarray(converted("rgba").to_ndarray())
             return Image.alpha_composite(Image.new("RGBA", layer.size, "black"), layer).convert("RGB")
-        return Image.fromarray(converted("rgb24"))
+        if self._exact:
+            # FFmpeg's exact conversion uses vector instructions only for planes. The pixels are the same.
+            green, blue, red = map(_grey, converted("gbrp").planes)
+            return Image.merge("RGB", (red, green, blue))
+        return Image.fromarray(converted("rgb24").to_ndarray())
+
+
+def _grey(plane: Any) -> Image.Image:
+    return Image.frombuffer("L", (plane.width, plane.height), plane, "raw", "L", plane.line_size, 1)
