@@ -8,7 +8,9 @@ from av.video.reformatter import Interpolation
 from operators.decode.pixels import Renderer
 
 
-@pytest.mark.parametrize("layout", ["yuv420p", "yuvj420p", "yuv422p", "yuv444p", "yuv420p10le", "nv12", "gray", "bgr24"])
+@pytest.mark.parametrize(
+    "layout", ["yuv420p", "yuvj420p", "yuv422p", "yuv444p", "yuv420p10le", "nv12", "gray", "bgr24"]
+)
 @pytest.mark.parametrize("size", [800, 45])
 def test_planes_give_the_pixels_of_packed_rgb(layout, size):
     noise = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
