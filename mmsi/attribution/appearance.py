@@ -13,6 +13,9 @@ Embeddings = NDArray[np.float32]
 
 Scores = NDArray[np.float64]
 
+STANDING = 2.0
+"""Height over width, from which a crop shows a whole person. A phone photo has 1.8."""
+
 _LEAST_VISIBLE = 0.1
 
 
@@ -22,6 +25,16 @@ class FrameDetections:
     aspect: float  # The frame's width over its height.
     detections: tuple[Detection, ...]
     embeddings: Embeddings
+
+    def is_standing(self, number: int) -> bool:
+        left, top, right, bottom = self.detections[number].box
+        return bottom - top >= STANDING * (right - left) * self.aspect
+
+
+def averaged(embeddings: Sequence[Embeddings]) -> Embeddings:
+    """The mean direction of several embeddings of one shape."""
+    total = np.sum(embeddings, axis=0)
+    return total / np.linalg.norm(total, axis=-1, keepdims=True)
 
 
 def similarities(ones: Embeddings, others: Embeddings) -> Scores:

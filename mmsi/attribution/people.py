@@ -1,18 +1,26 @@
 """The two rules that give names to the people of a last frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from mmsi.attribution.appearance import Embeddings, FrameDetections, Scores, reference_similarities
+from mmsi.attribution.appearance import (
+    Embeddings,
+    FrameDetections,
+    Scores,
+    averaged,
+    reference_similarities,
+    similarities,
+)
 from mmsi.attribution.tracks import embeddings_of, pooled, track_backwards
 from mmsi.records import Person
 from mmsi.settings.people import AppearanceScale
 
 _COMMON_SHARE = 0.5
 _FORBIDDEN = -1e6
+_SURE = 0.8  # Odds of four to one.
 
 
 def name_by_nearest(frame: FrameDetections, references: Mapping[str, Embeddings]) -> tuple[Person, ...]:
@@ -35,14 +43,44 @@ def name_jointly(
     last = frames[-1]
     if not references or not last.detections:
         return _unnamed(last)
-    names, images = list(references), list(references.values())
+    images = list(references.values())
     scores = [
         pooled(track, reference_similarities(embeddings_of(track), images)) for track in track_backwards(frames, scale)
     ]
-    return tuple(
-        Person(None if column is None else names[column], found.box, certainty * found.confidence)
-        for found, (column, certainty) in zip(last.detections, assign(np.array(scores), scale), strict=True)
-    )
+    return _named(last, list(references), assign(np.array(scores), scale))
+
+
+def name_when_sure(
+    last: FrameDetections,
+    references: Mapping[str, Embeddings],
+    scale: AppearanceScale,
+    second_looks: Sequence[Callable[[list[int]], Mapping[int, Embeddings]]],
+) -> tuple[Person, ...]:
+    """The joint rule from the last frame, with a second look only at those whose name is in doubt.
+
+    Each of `second_looks` takes the numbers of some detections, and gives their views in one earlier frame.
+    """
+    if not references or not last.detections:
+        return _unnamed(last)
+    images = list(references.values())
+    uncut = [views[:, :1] for views in images]
+    seen = [[views] for views in last.embeddings]
+
+    def likeness(number: int) -> Scores:
+        # Somebody seen from head to foot can match the upper part of a reference only by chance.
+        return reference_similarities(averaged(seen[number])[None], uncut if last.is_standing(number) else images)[0]
+
+    verdicts = assign(scores := np.array([likeness(number) for number in range(len(seen))]), scale)
+    for look_at in second_looks:
+        if not (doubted := [number for number, (_, certainty) in enumerate(verdicts) if certainty < _SURE]):
+            break
+        for number, views in look_at(doubted).items():
+            # Following can slip to somebody else, or to the background.
+            if similarities(views[None], last.embeddings[number, None]).item() >= scale.same_person:
+                seen[number].append(views)
+                scores[number] = likeness(number)
+        verdicts = assign(scores, scale)
+    return _named(last, list(references), verdicts)
 
 
 def assign(scores: Scores, scale: AppearanceScale) -> list[tuple[int | None, float]]:
@@ -84,6 +122,15 @@ def _thresholds(scores: Scores, scale: AppearanceScale) -> Scores:
 def _best(options: Scores) -> tuple[list[int], float]:
     rows, columns = linear_sum_assignment(options, maximize=True)
     return columns.tolist(), float(options[rows, columns].sum())
+
+
+def _named(
+    frame: FrameDetections, names: Sequence[str], verdicts: Sequence[tuple[int | None, float]]
+) -> tuple[Person, ...]:
+    return tuple(
+        Person(None if column is None else names[column], found.box, certainty * found.confidence)
+        for found, (column, certainty) in zip(frame.detections, verdicts, strict=True)
+    )
 
 
 def _unnamed(frame: FrameDetections) -> tuple[Person, ...]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import Literal
 
 from pydantic import Field
 
@@ -42,6 +43,9 @@ class PeopleSettings(StageSettings):
     """Frames in which the joint rule looks for a sample's people, the last one included."""
     frame_interval: float = Field(default=0.5, ge=0.04)
     """Seconds between those frames."""
+    tracking: Literal["pixels", "detector"] = "pixels"
+    """How people are found in the earlier frames: `pixels` follows only those whose name is in doubt, by their
+    pixels; `detector` detects and embeds everybody in every frame, which takes several times as long."""
     frame_size: int = Field(default=800, ge=64)
     """Longer side of a frame, in pixels."""
     min_confidence: float | None = Field(default=None, gt=0, le=1)

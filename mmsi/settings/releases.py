@@ -8,6 +8,7 @@ EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "faces.enabled": (False,),
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
+    "people.tracking": ("detector",),
     "reasoning.prior": (None,),
     "reasoning.looks": (False,),
 }

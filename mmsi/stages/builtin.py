@@ -65,6 +65,7 @@ DETECTION = Stage(
     operator="operators.people.operator:FindPeople",
     needs=(FRAMES, IMAGES),
     gives=(PEOPLE,),
+    version=2,
     resources=Resources(4, gpu_batch_size=16, has_model=True),
     depends_on=_NAMING,
     enrols=True,

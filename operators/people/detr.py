@@ -15,6 +15,7 @@ from transformers.models.detr.modeling_detr import DetrFrozenBatchNorm2d
 from mmsi.attribution.boxes import Detection, detections
 from mmsi.settings.people import PeopleSettings
 from operators import hardware
+from operators.people.convolutions import fuse_blocks
 from operators.people.pretrained import load_whole
 from operators.quick_layers import quicken
 
@@ -37,17 +38,25 @@ class Detr:
             raise ValueError("it has no class named `person`")
         self._person = people[0]
         _fold_norms(model.model.backbone)
-        # In int8 it would need a calibration. Its heads stay in float32, or boxes would move in steps of 3 pixels.
-        self.arithmetic = "bfloat16" if hardware.quick_arithmetic(dtype) == "bfloat16" else None
-        if self.arithmetic:
+        self._model = model.to(self.device, memory_format=torch.channels_last)
+        # Its heads stay in float32, or boxes would move in steps of 3 pixels.
+        self.arithmetic = hardware.quick_arithmetic(dtype)
+        if self.arithmetic == "bfloat16":
             _in_bfloat16(model.model.backbone.model, model.model.input_projection)
             quicken(model.model, "bfloat16")
-        self._model = model.to(self.device, memory_format=torch.channels_last)
+        elif self.dtype == torch.float32 and hardware.quick_arithmetic("auto"):
+            # The transformer takes a tenth of the time, and in int8 would move boxes several times as far.
+            fuse_blocks(model.model.backbone, int8=self.arithmetic == "int8")
+
+    def __call__(self, images: Sequence[Image.Image]) -> list[list[Detection]]:
+        # A CPU gains nothing from a batch but memory, and in int8 its frames would share their scales.
+        batches = [[image] for image in images] if self.device.type == "cpu" else [list(images)]
+        return [people for batch in batches for people in self._detect(batch)]
 
     @torch.inference_mode()
-    def __call__(self, images: Sequence[Image.Image]) -> list[list[Detection]]:
+    def _detect(self, images: list[Image.Image]) -> list[list[Detection]]:
         size = {"max_height": self._size, "max_width": self._size}
-        pixels = self._processor(images=list(images), size=size, return_tensors="pt")["pixel_values"]
+        pixels = self._processor(images=images, size=size, return_tensors="pt")["pixel_values"]
         output = self._model(pixel_values=pixels.to(self.device, self.dtype, memory_format=torch.channels_last))
         confidences = output.logits.float().softmax(-1)[..., self._person].cpu()
         corners = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1).cpu()

@@ -2,12 +2,13 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
-from mmsi.attribution.appearance import Embeddings, FrameDetections
+from mmsi.attribution.appearance import Embeddings, FrameDetections, averaged
 from mmsi.attribution.boxes import crop
 from mmsi.grouping import groups
 from mmsi.media import Frame
@@ -20,36 +21,61 @@ if TYPE_CHECKING:
 CROPS_PER_FRAME = 8  # A crop is so much smaller than a frame that its batches can be this much larger.
 _KEPT_REFERENCES = 1024
 
+Views = tuple[float, ...]
+"""The shares of a crop's height, from the top, that each get an embedding."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reference:
+    embedding: Embeddings  # Views by features.
+    tallness: float  # The image's height over its width.
+
 
 class PersonEmbedder:
-    def __init__(self, detector: "Detector", embedder: "Embedder", views: Sequence[float], batch_size: int) -> None:
-        """`views` are the shares of a crop's height, from the top, that each get an embedding."""
+    def __init__(
+        self, detector: "Detector", embedder: "Embedder", views: Views, batch_size: int, *, mirrors: bool = False
+    ) -> None:
+        """`views` are the references'. With `mirrors` each is averaged with its mirror image, as people turn round."""
         self._detector, self._embedder, self._views, self._batch_size = detector, embedder, views, batch_size
-        self._references: OrderedDict[str, Embeddings] = OrderedDict()
+        self._mirrors = mirrors
+        self._references: OrderedDict[str, Reference] = OrderedDict()
 
-    def detect(self, frames: Iterable[Frame]) -> dict[Frame, FrameDetections]:
+    def detect(self, frames: Iterable[Frame], views: Views) -> dict[Frame, FrameDetections]:
         """The people in each distinct frame."""
         detected = {}
         for batch in self._frame_batches(frames):
             images = list(batch.values())
             found = self._detector(images)
             crops = (crop(image, one.box) for image, people in zip(images, found, strict=True) for one in people)
-            embeddings = np.split(self._embed(crops), np.cumsum([len(people) for people in found])[:-1])
+            embeddings = np.split(self.embed(crops, views), np.cumsum([len(people) for people in found])[:-1])
             for (frame, image), people, embedded in zip(batch.items(), found, embeddings, strict=True):
                 detected[frame] = FrameDetections(frame.time, image.width / image.height, tuple(people), embedded)
         return detected
 
-    def references(self, locations: Iterable[str]) -> dict[str, Embeddings]:
-        """The views of each reference image. The most recently used are remembered."""
+    def references(self, locations: Iterable[str]) -> dict[str, Reference]:
+        """The most recently used are remembered."""
         wanted = list(dict.fromkeys(locations))
-        new = [location for location in wanted if location not in self._references]
-        self._references.update(zip(new, self._embed(map(load_image, new)), strict=True))
+        for new in groups([location for location in wanted if location not in self._references], self._batch_size):
+            self._references.update(zip(new, self._as_references(list(map(load_image, new))), strict=True))
         embedded = {location: self._references[location] for location in wanted}
         for location in wanted:
             self._references.move_to_end(location)
         while len(self._references) > _KEPT_REFERENCES:
             self._references.popitem(last=False)
         return embedded
+
+    def embed(self, crops: Iterable[Image.Image], views: Views) -> Embeddings:
+        parts = (crop(image, (0, 0, 1, share)) for image in crops for share in views)
+        vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * CROPS_PER_FRAME)]
+        if not vectors:
+            return np.zeros((0, len(views), 0), np.float32)
+        return np.concatenate(vectors).reshape(-1, len(views), vectors[0].shape[-1])
+
+    def _as_references(self, images: Sequence[Image.Image]) -> list[Reference]:
+        embeddings = self.embed(images, self._views)
+        if self._mirrors:
+            embeddings = averaged([embeddings, self.embed(map(ImageOps.mirror, images), self._views)])
+        return [Reference(own, image.height / image.width) for own, image in zip(embeddings, images, strict=True)]
 
     def _frame_batches(self, frames: Iterable[Frame]) -> Iterator[dict[Frame, Image.Image]]:
         """Frames of one size at a time: padding would make a frame's boxes depend on its neighbours."""
@@ -60,10 +86,3 @@ class PersonEmbedder:
             if len(waiting[image.size]) == self._batch_size:
                 yield waiting.pop(image.size)
         yield from waiting.values()
-
-    def _embed(self, crops: Iterable[Image.Image]) -> Embeddings:
-        parts = (crop(image, (0, 0, 1, share)) for image in crops for share in self._views)
-        vectors = [self._embedder(batch) for batch in groups(parts, self._batch_size * CROPS_PER_FRAME)]
-        if not vectors:
-            return np.zeros((0, len(self._views), 0), np.float32)
-        return np.concatenate(vectors).reshape(-1, len(self._views), vectors[0].shape[-1])

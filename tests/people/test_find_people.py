@@ -18,6 +18,8 @@ from operators.runtime import Runtime
 pytestmark = pytest.mark.slow
 
 COLOURS = {"Red": (220, 0, 0), "Green": (0, 220, 0), "Blue": (0, 0, 220)}
+EVERY_FRAME = {"tracking": "detector"}
+each_tracking = pytest.mark.parametrize("people", [{}, EVERY_FRAME], ids=["pixels", "detector"])
 
 
 class Blocks:
@@ -86,24 +88,60 @@ def names(done):
     return {sample: [person.participant for person in people] for sample, people in done.people.items()}
 
 
+def test_by_default_only_last_frames_are_detected_and_clear_people_are_embedded_once(build, blocks, enrolled):
+    find = build()
+    find([chunk(enrolled, [1.0], lambda _: picture())])
+    blocks.batches, blocks.crops = [], 0
+    (done,) = find([chunk(enrolled, [4.4, 4.9])])
+    assert names(done) == {"to-4.4": ["Red", "Blue"], "to-4.9": ["Red", "Blue"]}
+    assert [len(batch) for batch in blocks.batches] == [2]
+    assert blocks.crops == 2 * 2 * 2  # Frames, people and views.
+
+
+def test_upper_bodies_are_not_embedded_where_every_reference_shows_a_whole_person(build, blocks, enrolled):
+    for one in enrolled:
+        Image.new("RGB", (9, 24), COLOURS[one.name]).save(one.images[0])
+    assert names(build()([chunk(enrolled, [4.4])])[0]) == {"to-4.4": ["Red", "Blue"]}
+    assert blocks.crops == len(enrolled) * 2 * 2 + 2  # A reference has two views, and their mirror images.
+
+
+@pytest.mark.parametrize(("cut", "name"), [(False, "Violet"), (True, "Amber")])
+def test_earlier_frames_of_the_same_shot_settle_a_doubt(build, blocks, tmp_path, cut, name):
+    looks = {"Amber": (220, 120, 0), "Violet": (220, 0, 125)}
+    for own, colour in looks.items():
+        Image.new("RGB", (9, 24), colour).save(tmp_path / f"{own}.png")
+
+    def film(time):
+        if time > 4.2:
+            return picture("Red")
+        image = picture(wall=160 if cut else 100)
+        ImageDraw.Draw(image).rectangle((22, 16, 45, 71), (220, 0, 70))
+        return image
+
+    cast = tuple(Participant(own, images=(str(tmp_path / f"{own}.png"),)) for own in looks)
+    assert names(build()([chunk(cast, [4.4], film)])[0]) == {"to-4.4": [name]}
+    assert [len(batch) for batch in blocks.batches] == [1]
+
+
 def test_frames_that_clips_share_are_seen_once(build, blocks, enrolled):
-    (done,) = build()([chunk(enrolled, [4.4, 4.9])])
+    (done,) = build(people=EVERY_FRAME)([chunk(enrolled, [4.4, 4.9])])
     assert names(done) == {"to-4.4": ["Red", "Blue"], "to-4.9": ["Red", "Blue"]}
     assert [len(batch) for batch in blocks.batches] == [4, 3]
 
 
 def test_chunks_share_a_batch_only_with_frames_of_their_size(build, blocks, enrolled):
     tall = chunk(enrolled, [2.4], lambda _: picture("Green", size=(90, 160)))
-    done = build(batch_size=16)([chunk(enrolled, [4.4]), tall, chunk(enrolled, [9.4])])
+    done = build(batch_size=16, people=EVERY_FRAME)([chunk(enrolled, [4.4]), tall, chunk(enrolled, [9.4])])
     assert sorted(blocks.batches) == [[(90, 160)] * 5, [(160, 90)] * 10]
     assert names(done[1]) == {"to-2.4": ["Green"]}
 
 
-def test_a_clips_people_do_not_depend_on_its_neighbours(build, enrolled):
+@each_tracking
+def test_a_clips_people_do_not_depend_on_its_neighbours(build, enrolled, people):
     together = chunk(enrolled, [3.4, 4.4, 5.4], lambda time: picture(*list(COLOURS)[int(time) % 2 :]))
-    (whole,) = build()([together])
+    (whole,) = build(people=people)([together])
     for clip in together.clips:
-        (alone,) = build(batch_size=1)([together.only(clip)])
+        (alone,) = build(batch_size=1, people=people)([together.only(clip)])
         assert alone.people == {clip.sample_id: whole.people[clip.sample_id]}
 
 
@@ -111,7 +149,7 @@ def test_tracks_restart_at_a_cut_and_names_carry_across(build, blocks, enrolled)
     def film(time):
         return picture("Red", "Blue") if time < 3.6 else picture("Blue", "Red", wall=160)
 
-    assert names(build()([chunk(enrolled, [4.4], film)])[0]) == {"to-4.4": ["Blue", "Red"]}
+    assert names(build(people=EVERY_FRAME)([chunk(enrolled, [4.4], film)])[0]) == {"to-4.4": ["Blue", "Red"]}
     assert [len(batch) for batch in blocks.batches] == [2]
 
 
@@ -136,7 +174,7 @@ def test_a_participant_without_an_image_is_boxed_but_not_named(build, enrolled):
 
 
 def test_without_any_image_only_the_last_frame_is_seen(build, blocks):
-    assert names(build()([chunk((Participant("Red"),), [4.4])])[0]) == {"to-4.4": [None, None]}
+    assert names(build(people=EVERY_FRAME)([chunk((Participant("Red"),), [4.4])])[0]) == {"to-4.4": [None, None]}
     assert [len(batch) for batch in blocks.batches] == [1]
 
 

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from mmsi.attribution.appearance import similarities
 from mmsi.attribution.boxes import detections
-from mmsi.attribution.people import assign, name_by_nearest, name_jointly
+from mmsi.attribution.people import assign, name_by_nearest, name_jointly, name_when_sure
 from mmsi.attribution.tracks import track_backwards
 from mmsi.settings.people import AppearanceScale, PeopleSettings
 from tests.support.people import box_at, look, looking, references
@@ -110,3 +110,38 @@ def test_names_are_used_once_and_never_under_the_threshold(scores):
 def test_detections_are_cut_to_the_picture_and_ordered_left_to_right():
     found = detections([(0.8, -0.1, 1.2, 0.5), (1.1, 0, 1.3, 1), (0.1, 0.1, 0.2, 0.9)], [0.9, 0.8, 0.7])
     assert [(one.box, one.confidence) for one in found] == [((0.1, 0.1, 0.2, 0.9), 0.7), ((0.8, 0, 1, 0.5), 0.9)]
+
+
+def second_look(views, asked):
+    def look_at(numbers):
+        asked.append(numbers)
+        return dict.fromkeys(numbers, views)
+
+    return look_at
+
+
+def test_only_a_name_in_doubt_gets_a_second_look_and_only_until_it_is_sure():
+    frame, asked = look(1, (box_at(0.2), looking(C=1)), (box_at(0.7), looking(A=1.05, B=1))), []
+    assert names(name_when_sure(frame, references("ABC"), SCALE, [])) == ["C", "A"]
+    looks = [second_look(looking(A=1, B=3), asked)] * 2
+    assert names(name_when_sure(frame, references("ABC"), SCALE, looks)) == ["C", "B"]
+    assert asked == [[1]]
+
+
+def test_a_second_look_at_somebody_else_does_not_count():
+    frame = look(1, (box_at(0.7), looking(A=1.05, B=1)))
+    alone = name_when_sure(frame, references("AB"), SCALE, [])
+    assert name_when_sure(frame, references("AB"), SCALE, [second_look(looking(B=1, H=1), [])]) == alone
+
+
+def test_only_somebody_seen_in_part_can_match_the_upper_part_of_a_reference():
+    enrolled = {"A": np.concatenate([looking(H=1), A])[None]}
+    for height, name in ((0.15, "A"), (0.4, None)):
+        assert names(name_when_sure(look(1, (box_at(0.5, height), A)), enrolled, SCALE, [])) == [name]
+
+
+def test_without_people_or_references_nobody_is_looked_at():
+    asked = []
+    assert name_when_sure(look(1), references("A"), SCALE, [second_look(A, asked)]) == ()
+    assert names(name_when_sure(look(1, (box_at(0.2), A)), {}, SCALE, [second_look(A, asked)])) == [None]
+    assert not asked

@@ -62,3 +62,30 @@ def test_detr_finds_the_boxes_of_the_librarys_own_pass(arithmetic, tmp_path):
         (found,) = load_detector(PeopleSettings(detector=str(folder), frame_size=96, dtype=dtype), Runtime())([image])
         assert found
         assert all(np.abs(wanted - one.box).max(axis=1).min() < tolerance for one in found)
+
+
+@pytest.mark.parametrize(("int8", "tolerance"), [(False, 1e-5), (True, 0.05)])
+@pytest.mark.parametrize("level", [0.0, 1.0, 1000.0])
+def test_fused_blocks_stay_close_to_timms(int8, tolerance, level):
+    import torch
+    from timm.models.resnet import Bottleneck
+
+    from operators import hardware
+    from operators.people.convolutions import fuse_blocks
+
+    if hardware.quick_arithmetic("auto") is None:
+        pytest.skip("blocks are fused only on an x86 CPU without a GPU")
+    torch.manual_seed(0)
+    shortcut = torch.nn.Sequential(torch.nn.Conv2d(32, 512, 1, stride=2))
+    exact = torch.nn.Sequential(Bottleneck(32, 128, 2, shortcut), Bottleneck(512, 128), Bottleneck(512, 128)).eval()
+    for block in exact[:2]:  # As after folding. The last keeps its norms, and so must be left alone.
+        block.bn1 = block.bn2 = block.bn3 = torch.nn.Identity()
+        for conv in (block.conv1, block.conv2, block.conv3):
+            conv.bias = torch.nn.Parameter(torch.randn(conv.out_channels) / 10)
+    fuse_blocks(fused := copy.deepcopy(exact), int8=int8)
+    assert [type(block) is Bottleneck for block in fused] == [False, False, True]
+    features = (level * torch.rand(1, 32, 11, 14)).contiguous(memory_format=torch.channels_last)
+    with torch.inference_mode():
+        wanted, found = exact(features), fused(features)
+    assert (found - wanted).norm() <= tolerance * wanted.norm()
+    assert torch.allclose(found, wanted, atol=1e-5 * max(1, level)) != int8

@@ -86,3 +86,19 @@ def test_both_people_on_the_bridge_are_named_also_from_references_in_other_light
     _, chunk = first_sample(shared_corpus("bridge"))
     for done in request.getfixturevalue("find")([chunk, in_dim_warm_light(chunk, tmp_path)]):
         assert names(done) == ["Thom", "Celia"]
+
+
+def test_quick_arithmetic_keeps_the_boxes_of_float32_whatever_shares_the_batch():
+    from operators.people.models import load_detector
+
+    image = list(first_sample(DEMO)[1].frames.values())[-1].image()
+    quick, exact = (
+        load_detector(SETTINGS.people.model_copy(update={"dtype": dtype, "frame_size": 480}), Runtime())
+        for dtype in ("auto", "float32")
+    )
+    (found,), (wanted,) = quick([image]), exact([image])
+    assert exact.arithmetic is None
+    assert wanted
+    assert all(iou(one.box, other.box) > 0.93 for one, other in zip(found, wanted, strict=True))
+    if quick.device.type == "cpu":
+        assert quick([image, Image.new("RGB", image.size, "white")])[0] == found
