@@ -33,8 +33,7 @@ def follow_back(box: Box, images: Sequence[Image.Image], times: Sequence[float])
     corner, far = np.reshape(in_pixels(box, images[-1].size), (2, 2))
     extent, velocity = far - corner, np.zeros(2)
     cell = np.maximum(extent, 1) / _GRID
-    # With a margin, so that its edge blends with the surroundings as in the pictures that are searched.
-    wanted = first = _cells(images[-1], corner - cell, cell, _GRID + 2)[:, 1:-1, 1:-1]
+    wanted = first = _cells(images[-1], corner, cell, _GRID)
     boxes = {}
     for index in range(len(images) - 2, -1, -1):
         gap = times[index + 1] - times[index]
@@ -52,7 +51,8 @@ def follow_back(box: Box, images: Sequence[Image.Image], times: Sequence[float])
         shown = inside([*(corner / size), *((corner + extent) / size)])
         if not area(shown):
             break
-        if np.abs(windows[row, column] - first).mean() > _UNCHANGED:
+        # A window's outer cells blend with its surroundings, even where nothing moved.
+        if np.abs(windows[row, column] - first)[:, 1:-1, 1:-1].mean() > _UNCHANGED:
             boxes[index] = shown
     return boxes
 
