@@ -1,6 +1,6 @@
 """Time the `paper` profile's perception models in batches, against their libraries' calls one item at a time.
 
-They have their full size and random weights. Nothing is downloaded, and Ray is not started.
+They have their full size and random weights. Nothing is downloaded but for --same-weights, and Ray is not started.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,10 @@ from mmsi.grouping import groups
 from mmsi.settings import loading
 from mmsi.stages.pools import Node, plan_pools
 from operators import hardware
+from operators.decode.recording import open_recording
 from operators.runtime import Runtime
 from tests.support import tiny_people, tiny_speech
+from tests.support.runs import DEMO
 
 _SETTINGS = loading.load("paper")
 _WINDOW_TOKENS = 96  # About 24 seconds of speech. Random weights never stop, so the context is cut to end them there.
@@ -74,7 +76,9 @@ def whisper(folder: Path, batch_size: int) -> Contest:
 
     from operators.asr.operator import load_recogniser
 
-    model = save_whisper(folder / "whisper.pt").float().to(hardware.device())
+    # Its name picks the 10 heads that give word times. An unknown file has 320 of them, which take seconds a window.
+    file = folder / ("large-v3.pt" if (WHISPER["n_text_layer"], WHISPER["n_text_head"]) == (32, 20) else "whisper.pt")
+    model = save_whisper(file).float().to(hardware.device())
     options = library.DecodingOptions(fp16=torch.cuda.is_available())
 
     def plain(waveform: Any) -> object:
@@ -82,7 +86,7 @@ def whisper(folder: Path, batch_size: int) -> Contest:
         mel = library.log_mel_spectrogram(library.pad_or_trim(waveform), WHISPER["n_mels"], device=model.device)
         return library.decode(model, mel, options)
 
-    ours = load_recogniser(_SETTINGS.asr.model_copy(update={"model": str(folder / "whisper.pt")}), Runtime())
+    ours = load_recogniser(_SETTINGS.asr.model_copy(update={"model": str(file)}), Runtime())
     return Contest(lambda random: noise_sound(random, 24), plain, ours, batch_size)
 
 
@@ -169,12 +173,40 @@ def compare(contest: Contest, batches: int, *, warm_up: bool) -> dict[str, float
     }
 
 
+def whisper_libraries(checkpoint: str, batch_size: int) -> Iterator[dict[str, Any]]:
+    """The product on each library, with one Transformers checkpoint and the demo's speech, word times included."""
+    from operators.asr.operator import load_recogniser
+
+    with open_recording(str(DEMO / "media" / "werewolf.mp4")) as recording:
+        sound = recording.sound(0, 24)
+    assert sound is not None
+    batch, first = [sound.waveform()] * batch_size, None
+    plain = "float16" if torch.cuda.is_available() else "float32"
+    for backend, dtype in (("openai-whisper", plain), ("faster-whisper", plain), ("faster-whisper", "int8")):
+        settings = _SETTINGS.asr.model_copy(update={"model": checkpoint, "backend": backend, "dtype": dtype})
+        recognise = load_recogniser(settings, Runtime(batch_size, torch.get_num_threads()))
+        recognise(batch[:1])
+        began = time.perf_counter()
+        heard = recognise(batch)[0]
+        seconds = (time.perf_counter() - began) / batch_size
+        words = [word.text for segment in heard.segments for word in segment]
+        first = first or (seconds, words)
+        figures = {"seconds": round(seconds, 3), "speed_up": round(first[0] / seconds, 2)}
+        yield {"model": checkpoint, "backend": backend, "dtype": dtype, **figures, "same_words": words == first[1]}
+        del recognise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     on_gpu = torch.cuda.is_available()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=MODELS, action="append", help="repeatable; by default, all")
     parser.add_argument("--batches", type=int, default=4 if on_gpu else 1)
     parser.add_argument("--tiny", action="store_true", help="small models, to see that it runs")
+    parser.add_argument(
+        "--same-weights",
+        metavar="CHECKPOINT",
+        help="instead, openai-whisper beside faster-whisper on a Transformers checkpoint, such as openai/whisper-base",
+    )
     arguments = parser.parse_args(argv)
     if arguments.tiny:
         shrink()
@@ -182,6 +214,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     plan = plan_pools([Node(threads, int(on_gpu))], ["asr", "speaker", "people"], _SETTINGS, samples=1)
     batch_sizes = {pool.stage: pool.batch_size for pool in plan.pools}
     print(json.dumps({"device": torch.cuda.get_device_name() if on_gpu else f"CPU, {threads} threads"}))
+    if arguments.same_weights:
+        for row in whisper_libraries(arguments.same_weights, batch_sizes["asr"]):
+            print(json.dumps(row), flush=True)
+        return 0
     for name in arguments.only or MODELS:
         stage, build = MODELS[name]
         torch.manual_seed(0)
