@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,6 +68,18 @@ class _EncodedOnce(Whisper):
         return self.decoder(tokens, encoded)
 
 
+class _Projected(torch.nn.Module):
+    """A layer's keys or values of the sound. The library would compute them for language, words and times in turn."""
+
+    def __init__(self, linear: torch.nn.Module) -> None:
+        super().__init__()
+        self.linear = linear
+        self.ready: torch.Tensor | None = None
+
+    def forward(self, encoded: torch.Tensor) -> torch.Tensor | None:
+        return self.ready
+
+
 class OpenAiWhisper:
     def __init__(self, path: Path, form: Form, settings: AsrSettings) -> None:
         if form == "ctranslate2":
@@ -80,7 +93,11 @@ class OpenAiWhisper:
             # The library would cast the weights anew at every step. Its layer norms always work in float32.
             if not isinstance(module, LayerNorm) and not any(module.children()):
                 module.to(dtype)
-        self._model = model.to(hardware.device()).eval()
+        self._projections: list[_Projected] = []
+        for attention in (block.cross_attn for block in model.decoder.blocks):
+            attention.key, attention.value = _Projected(attention.key), _Projected(attention.value)
+            self._projections += attention.key, attention.value
+        self._model, self._dtype = model.to(hardware.device()).eval(), dtype
         known = list(LANGUAGES)[: model.num_languages] if model.is_multilingual else ["en"]
         check_language(settings.language, known, settings.model)
         language = settings.language if model.is_multilingual else "en"
@@ -91,6 +108,7 @@ class OpenAiWhisper:
             "dtype": str(dtype).removeprefix("torch."),
         }
 
+    @torch.no_grad()
     def __call__(self, waveforms: Sequence[Waveform], language: str | None = None) -> list[Transcript]:
         # One spectrogram at a time: the library floors each call's values relative to their common maximum.
         mels = [
@@ -98,8 +116,25 @@ class OpenAiWhisper:
             for waveform in waveforms
         ]
         options = replace(self._options, language=language or self._options.language)
-        results = whisper.decode(self._model, torch.stack(mels), options)
-        return [self._timed(result, len(waveform)) for result, waveform in zip(results, waveforms, strict=True)]
+        encoded = self._model.embed_audio(torch.stack(mels).to(self._dtype))
+        projected = [each.linear(encoded) for each in self._projections]
+        with self._attending_to(projected):
+            results = whisper.decode(self._model, encoded, options)
+        transcripts = []
+        for number, (result, waveform) in enumerate(zip(results, waveforms, strict=True)):
+            with self._attending_to([each[number, None] for each in projected]):
+                transcripts.append(self._timed(result, len(waveform)))
+        return transcripts
+
+    @contextmanager
+    def _attending_to(self, projected: Sequence[torch.Tensor]) -> Iterator[None]:
+        for projection, ready in zip(self._projections, projected, strict=True):
+            projection.ready = ready
+        try:
+            yield
+        finally:
+            for projection in self._projections:
+                projection.ready = None
 
     def _timed(self, result: whisper.DecodingResult, samples: int) -> Transcript:
         model = self._model
