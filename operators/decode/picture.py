@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from operators.decode.demuxer import Demuxer, time_of
 from operators.decode.limits import MAX_FRAME_PIXELS
 from operators.decode.losses import Loss, packets_and_losses
 from operators.decode.pixels import Renderer
+from operators.decode.skipping import Unwanted
 
 SAME_TIME = 1e-6
 """Times closer than this, in seconds, are one moment: 0.1 + 0.2 is not after 0.3."""
@@ -60,11 +61,13 @@ def read_frames(
 ) -> dict[FrameRequest, Frame]:
     """In the file's own times, `origin` is zero, and `span` runs from the first frame to the recording's end."""
     first, end = span
-    cursor, render = _FrameCursor(demuxer, end), Renderer()
+    ordered = sorted(set(requests), key=lambda request: request.before)
+    times = [max(origin + (request.before - SAME_TIME), first + SAME_TIME) for request in ordered]
+    cursor, render = _FrameCursor(demuxer, end, times), Renderer()
     made: dict[tuple[float, int], Frame] = {}
     found = {}
-    for request in sorted(set(requests), key=lambda request: request.before):
-        shown = cursor.advance(max(origin + (request.before - SAME_TIME), first + SAME_TIME))
+    for request, time in zip(ordered, times, strict=True):
+        shown = cursor.advance(time)
         if shown.frame is None:
             raise demuxer.source.error(f"has a damaged picture at {max(0, request.before):.1f} s. Copy it again.")
         key = (shown.time, request.size)
@@ -80,9 +83,10 @@ def read_pictures(
 ) -> Iterator[tuple[float, Image.Image]]:
     """The frame before each of the rising `times`, with its own time. Repeats and damaged frames are left out."""
     first, end = span
-    cursor, render, last = _FrameCursor(demuxer, end), Renderer(exact=False), None
-    for time in times:
-        shown = cursor.advance(max(origin + (time - SAME_TIME), first + SAME_TIME))
+    own = [max(origin + (time - SAME_TIME), first + SAME_TIME) for time in times]
+    cursor, render, last = _FrameCursor(demuxer, end, own), Renderer(exact=False), None
+    for time in own:
+        shown = cursor.advance(time)
         if shown.frame is not None and shown.time != last:
             yield round((last := shown.time) - origin, 9), render(shown.frame, shown.pixel_aspect, size)
 
@@ -90,8 +94,11 @@ def read_pictures(
 class _FrameCursor:
     """Moves forward through the picture, by decoding or by seeking, whichever is less work."""
 
-    def __init__(self, demuxer: Demuxer, end: float) -> None:
+    def __init__(self, demuxer: Demuxer, end: float, times: Sequence[float]) -> None:
+        """It can advance only to `times`: frames between them may be skipped."""
         self._demuxer = demuxer
+        # At the end any frame may have to stand in for a damaged one.
+        self._times = [min(time, end - _DAMAGED_END_SECONDS) for time in times]
         self._end = end
         self._intact: TimedFrame | None = None
         self._ahead: Iterator[TimedFrame] = iter(())
@@ -121,7 +128,7 @@ class _FrameCursor:
     def _seek(self, time: float) -> TimedFrame:
         for run, from_start in self._demuxer.seeks_before("video", time):
             items = packets_and_losses(self._demuxer, "video", run)
-            self._ahead = _decode(self._demuxer, items if from_start else _from_key_frame(items, time))
+            self._ahead = _decode(self._demuxer, items if from_start else _from_key_frame(items, time), self._times)
             first = next(self._ahead, None)
             if first is not None and (from_start or first.time < time):
                 return first
@@ -141,17 +148,23 @@ def _from_key_frame(items: Iterator[av.Packet | Loss], time: float) -> Iterator[
             return
 
 
-def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss]) -> Iterator[TimedFrame]:
-    """Frames in display order. Frames are built on earlier ones, so damage lasts until the next key frame."""
+def _decode(demuxer: Demuxer, items: Iterable[av.Packet | Loss], times: Sequence[float] = ()) -> Iterator[TimedFrame]:
+    """Frames in display order. Frames are built on earlier ones, so damage lasts until the next key frame.
+
+    With `times`, a frame may be left out if it is not the last before one of them and no other is built on it.
+    """
     stream = demuxer.stream("video")
     decoder = _prepared(stream.codec_context)
     stored_size, stored_aspect = demuxer.stored_size, stream.sample_aspect_ratio
     step = float(1 / (stream.guessed_rate or 25))
+    # Elsewhere the decoder may have to learn from the frames themselves how far they are reordered.
+    unwanted = Unwanted(times if (demuxer.format, decoder.name) == ("mov", "h264") else ())
     latest = -math.inf
     damaged_since: float | None = None
     for item in itertools.chain(items, [None]):
         frames, lost = [], item.start if isinstance(item, Loss) else None
         if not isinstance(item, Loss):
+            decoder.skip_frame = "NONREF" if item is not None and unwanted(item) else "DEFAULT"
             try:
                 frames = decoder.decode(item)
             except av.FFmpegError:
