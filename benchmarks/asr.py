@@ -66,7 +66,7 @@ def gold_speech(corpora: Sequence[str] = ()) -> Speech:
             if (video := sample.clip.video) and any(turn.text for turn in sample.gold.utterances):
                 file = os.path.realpath(video) if storage.is_local(video) else video
                 by_recording[file].append((corpus.name, replace(sample, clip=replace(sample.clip, video=file))))
-    speech = defaultdict(list)
+    speech: dict[str, list[Sample]] = defaultdict(list)
     for file, held in sorted(by_recording.items()):
         # One corpus may borrow the recordings in the folder of another.
         owner = next((name for name, _ in held if name in Path(file).parts), held[0][0])
