@@ -9,6 +9,7 @@ EARLIER_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "faces.use_looks": (False,),
     "corpus.strict": (False,),
     "decode.tracks": ("default",),
+    "people.tracking": ("detector",),
     "reasoning.prior": (None,),
     "reasoning.cascade": (None,),
     "reasoning.looks": (False,),
