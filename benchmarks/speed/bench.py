@@ -37,7 +37,7 @@ class Bench:
     def product(self) -> Standing:
         first, _ = self._command("first", 1, {})
         cost, outcome = self._command("product", self._count, {})
-        rest = (cost.seconds - first.seconds) / (self._count - 1)
+        rest = max(0, cost.seconds - first.seconds) / (self._count - 1)
         return Standing(outcome, cost.seconds, first.seconds - rest, cost.megabytes, first.seconds)
 
     def float32(self) -> Standing:

@@ -31,9 +31,10 @@ class Standing:
     first_sample: float | None = None  # The seconds of a run that has no other.
 
     @property
-    def steady_rate(self) -> float:
-        """Samples a second, of those after the first."""
-        assert self.first_sample is not None
+    def steady_rate(self) -> float | None:
+        """Samples a second, of those after the first. None if they are too few to show in the time."""
+        if self.first_sample is None or self.seconds <= self.first_sample:
+            return None
         return (len(self.outcome.results) - 1) / (self.seconds - self.first_sample)
 
     @property
@@ -76,7 +77,7 @@ def verdict(
         figures |= {"peak_gigabytes": product.megabytes / 1024, "start_up": product.start_up}
         if recipe:
             figures["lead_over_recipe"] = accuracy_change(ours, recipe.accuracy(samples))
-        if operators := standings.get("operators"):
+        if (operators := standings.get("operators")) and product.steady_rate and operators.steady_rate:
             figures["efficiency"] = product.steady_rate / operators.steady_rate
         if exact := standings.get("float32"):
             both = [ours, exact.accuracy(samples)]
@@ -106,7 +107,7 @@ def _column(one: Standing, samples: Sequence[Sample], product: Standing | None) 
     return {
         "seconds": round(one.seconds, 1),
         "samples a second": round(len(samples) / one.seconds, 3),
-        "  in steady state": None if one.first_sample is None else round(one.steady_rate, 3),
+        "  in steady state": one.steady_rate and round(one.steady_rate, 3),
         "start-up, s": one.start_up and round(one.start_up, 1),
         "peak memory, GB": round(one.megabytes / 1024, 1),
         **{f"{stage}, s": round(stages[stage], 1) if stage in stages else None for stage in _STAGES},

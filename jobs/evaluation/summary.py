@@ -92,7 +92,8 @@ def _temporal(metrics: Mapping[str, Any]) -> list[str]:
 def _attribution(figures: Mapping[str, Any]) -> list[str]:
     parts = []
     for name, title in ATTRIBUTION_TITLES.items():
-        value, matched = figures[name]["percent"], figures[name].get("matched_percent")
+        own = figures.get(name, {})  # A run of an earlier release lacks the later figures.
+        value, matched = own.get("percent"), own.get("matched_percent")
         if value is not None:
             parts.append(f"{title.lower()} {value:.1f}%" + (f" (of {matched:.1f}% matched)" if matched else ""))
     return [f"Cues: {', '.join(parts)}."] if parts else []

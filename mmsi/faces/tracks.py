@@ -96,9 +96,9 @@ def are_still(tracks: Sequence[Track]) -> bool:
     if sum(each.end - each.start for each in tracks) < _BLINK_SECONDS or (~np.isnan(changes)).sum() < _LEAST_READINGS:
         return False
     usual, most = np.nanquantile(changes, [0.5, 0.95])
-    # A moving camera and a noisy one change a photograph steadily. Life comes in bursts.
+    # A moving camera and a noisy one change a photograph steadily, and a key frame by twice that. Life comes in bursts.
     is_rigid = np.nanstd(mouths) < _FIXED_MOUTH and np.nanstd(poses, axis=0).max() < _FIXED_POSE
-    return bool(most < _STILL_CHANGE or (most < 2 * usual and is_rigid))
+    return bool(most < _STILL_CHANGE or (most < 3 * usual and is_rigid))
 
 
 def clarity(poses: Floats) -> Floats:

@@ -57,6 +57,11 @@ def test_the_figures_compare_the_right_pairs():
     assert verdict({"product": standings["product"]}, SAMPLES) == dict.fromkeys(figures) | {"peak_gigabytes": 2}
 
 
+def test_a_run_that_is_no_longer_than_its_first_sample_has_no_steady_state():
+    standings = {"product": standing(19, first_sample=20), "operators": standing(11, first_sample=3)}
+    assert verdict(standings, SAMPLES)["efficiency"] is None
+
+
 def test_more_word_errors_are_a_loss():
     exact = {"word_speaker_accuracy": 90, "box_recall": None, "word_error_rate": 10}
     assert accuracy_change(exact | {"word_error_rate": 13, "word_speaker_accuracy": 89}, exact) == -3
