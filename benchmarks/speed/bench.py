@@ -61,7 +61,8 @@ class Bench:
         # On a GPU the libraries' own defaults are half precision, as ours are.
         changes, settings = {} if torch.cuda.is_available() else FLOAT32, self._folder / "recipe.yaml"
         recipe.write_settings(source, self._profile, {**self._overrides, **changes}, settings)
-        watched([source / _FETCH, "--profile", settings], source=source)
+        if _models(loading.load(str(settings))) != _models(self.settings()):
+            watched([source / _FETCH, "--profile", settings], source=source)
         cost, outcome = self._script("recipe", self._count, settings, source=source)
         return Standing(outcome, cost.seconds, cost.seconds - sum(outcome.stages.values()), cost.megabytes)
 
@@ -112,3 +113,7 @@ class Bench:
             self._profile,
             *(f"--set={key}={'null' if value is None else value}" for key, value in settings.items()),
         ]
+
+
+def _models(settings: Settings) -> list[Mapping[str, str]]:
+    return [own.checkpoints() for own in (settings.asr, settings.speaker, settings.people, settings.reasoning)]

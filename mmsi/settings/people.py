@@ -49,11 +49,11 @@ class PeopleSettings(StageSettings):
     frame_size: int = Field(default=800, ge=64)
     """Longer side of a frame, in pixels."""
     min_confidence: float | None = Field(default=None, gt=0, le=1)
-    """Confidence at which a detection is a person; by default the detector's own."""
+    """Confidence at which a detection is a person; by default 0.7 for DETR and 0.4 for YOLO."""
     stranger_threshold: float | None = Field(default=None, ge=-1, le=1)
-    """Similarity to a reference image under which a person gets no name; by default the appearance model's own."""
+    """Similarity to a reference image under which a person gets no name; by default 0.72 for DINOv2, 0.45 for OSNet."""
     enrolment_threshold: float | None = Field(default=None, ge=-1, le=1)
-    """Similarity under which automatic enrolment registers a new face; by default the appearance model's own."""
+    """Similarity under which automatic enrolment registers a new face; by default 0.85 for DINOv2, 0.7 for OSNet."""
 
     @property
     def detector_backend(self) -> str:
