@@ -29,8 +29,9 @@ def first(local, s3_server):
 def test_players_are_enrolled_and_scored_under_the_best_renaming(first):
     _, run, samples = first
     references = [json.loads(line) for line in storage.read(f"{run}/references.jsonl").splitlines()]
-    assert [row["participant"] for row in references] == PLAYERS
-    assert all(storage.exists(f"{run}/{row[kind]}") for row in references for kind in ("voice", "image"))
+    assert [row["participant"] for row in references if "voice" in row] == PLAYERS
+    assert [row["participant"] for row in references] == sorted(PLAYERS * 2), "a picture of the body, and of the face"
+    assert all(storage.exists(f"{run}/{row[kind]}") for row in references for kind in {"voice", "image"} & row.keys())
     heard = [row for row in table(run, "utterances") if row["sample_id"] == samples[0]["sample_id"]]
     assert speakers(heard) == speakers(samples[0]["utterances"])
     renaming = stored_json(run, "metrics.json")["renaming"]

@@ -9,7 +9,7 @@ from tests.releases.commands import LABEL, mmsi
 from tests.releases.continuing import LABELLING_RUN as RUN
 from tests.releases.continuing import VIDEOS
 from tests.releases.copying import blank_recording
-from tests.releases.reading import lines, rows
+from tests.releases.reading import like, lines, rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("release")]
 
@@ -21,7 +21,7 @@ def test_nothing_is_done_again_after_a_move_or_a_copy():
     shutil.copytree("moved", "copied", copy_function=shutil.copy)
     for folder, more in (("moved", ""), ("copied", ""), ("copied", " --min-confidence 0.01")):
         mmsi(LABEL.replace(str(VIDEOS), folder) + more)
-        assert (rows(RUN, "answers"), rows(RUN, "failures")) == (answers, [])
+        assert (like(rows(RUN, "answers"), answers), rows(RUN, "failures")) == (answers, [])
         assert {label["video"] for label in lines(RUN / "corpus/samples.jsonl")} == {
             os.path.abspath(f"{folder}/monday.mp4")
         }

@@ -45,9 +45,9 @@ def test_speech_without_words_is_found_before_between_and_after_them():
 
 def test_pieces_become_words_in_the_segments_that_timestamps_mark():
     parts = [" ¿", "Qué", "?", " well", "-known", ",", " yes"]
-    pieces = [Piece(text, 1, at, at + 1) for at, text in enumerate(parts)]
+    pieces = [Piece(text, 1, at, at + 1, 0.5) for at, text in enumerate(parts)]
     tokens = [TIMESTAMP, 1, 2, 3, TIMESTAMP, TIMESTAMP, 4, 5, 6, 7]
     assert segments_of(tokens, END_OF_TEXT, pieces) == (
-        (Word(1, 2, " ¿Qué?"),),
-        (Word(3, 5, " well-known,"), Word(6, 7, " yes")),
+        (Word(1, 2, " ¿Qué?", score=0.5),),
+        (Word(3, 5, " well-known,", score=0.5), Word(6, 7, " yes", score=0.5)),
     )
