@@ -39,12 +39,13 @@ _QUICK = {"reasoning.max_frames": 1, "reasoning.reference_images": False}
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("corpus", nargs="?", help=f"by default one is made of `tables` and `pedestrians` in {SHARED}")
-    parser.add_argument("--quick", action="store_true", help="the bundled demo, with one frame a question")
+    parser.add_argument("--quick", action="store_true", help="the bundled demo, with one frame a question, and no `label`")
     parser.add_argument("--limit", type=options.positive, metavar="N", help="only the first N samples")
     parser.add_argument("--only", choices=PARTS, action="append", help="repeatable; by default, all")
     options.add_settings_options(parser)
     arguments = parser.parse_args(argv)
-    parts, own = arguments.only or PARTS, arguments.corpus or (str(DEMO) if arguments.quick else None)
+    parts = arguments.only or [part for part in PARTS if not (arguments.quick and part == "label")]
+    own = arguments.corpus or (str(DEMO) if arguments.quick else None)
     if "cascade" in parts and "product" not in parts:
         raise Refusal("the cascade's threshold is set from the product's cues. Add --only product.")
 
