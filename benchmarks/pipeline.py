@@ -39,7 +39,7 @@ _QUICK = {"reasoning.max_frames": 1, "reasoning.reference_images": False}
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("corpus", nargs="?", help=f"by default one is made of `tables` and `pedestrians` in {SHARED}")
-    parser.add_argument("--quick", action="store_true", help="the bundled demo, with one frame a question, and no `label`")
+    parser.add_argument("--quick", action="store_true", help="the demo, one frame a question, and no `label`")
     parser.add_argument("--limit", type=options.positive, metavar="N", help="only the first N samples")
     parser.add_argument("--only", choices=PARTS, action="append", help="repeatable; by default, all")
     options.add_settings_options(parser)
